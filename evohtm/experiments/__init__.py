@@ -1,0 +1,1 @@
+"""Experiments: data and a model go in, metrics come out."""

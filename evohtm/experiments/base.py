@@ -1,0 +1,71 @@
+"""What every experiment offers."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from evohtm.inputs import Metrics, Params, Settings
+
+
+class Exhibit(NamedTuple):
+    """Something that a report shows about one genome."""
+
+    kind: Literal["matrix", "curves", "bars"]
+    title: str
+    x: str
+    y: str
+    data: np.ndarray | dict[str, Any]
+    """A matrix of shares; or columns, of which the first is x and each other one a series."""
+
+
+class Experiment:
+    """Turns parameters and a seed into metrics.
+
+    The main process builds it and sends a copy to each worker. Only `evaluate` must be written.
+    """
+
+    settings: ClassVar[type[Settings] | None] = None
+    """The parameters that it takes, if they are known."""
+    metrics: tuple[str, ...] = ()
+    """The metrics that it returns, if they are known."""
+    fingerprint: str = ""
+    """Changes whenever results would, so that a run never mixes two versions."""
+    default_name: ClassVar[str] = "default"
+    """What tables call the default genome."""
+
+    def evaluate(self, params: Params, seed: int, held_out: bool) -> Any:
+        """Measure one genome. With `held_out`, on the data that is kept from the search."""
+        raise NotImplementedError
+
+    def check(self, params: Params) -> None:
+        """Raise InputError if these parameters make no sense."""
+        if self.settings:
+            self.settings.parse(params, strict=True)
+
+    def prepare(self, params: Params, announce: Callable[[str], None]) -> Any:
+        """Get ready, once in each worker. May return the nested shape in which parameters are exported."""
+
+    def foresee(self, params: Params) -> Metrics:
+        """The metrics that are known without running anything."""
+        return {}
+
+    def cost(self, params: Params) -> float:
+        """Roughly how long an evaluation takes, in any unit. The costliest start first."""
+        return 0
+
+    def protocol(self, params: Params) -> str:
+        """How the metrics are measured, in a sentence."""
+        return ""
+
+    def baselines(self, params: Params) -> dict[str, Metrics]:
+        """What simple methods score on the held-out data."""
+        return {}
+
+    def exhibits(self, params: Params, seed: int) -> list[Exhibit]:
+        return []
+
+    @classmethod
+    def derived(cls, params: Params) -> list[tuple[str, Any, str]]:
+        """Further rows for a parameter table: name, value and description."""
+        return []

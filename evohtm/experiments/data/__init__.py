@@ -1,0 +1,1 @@
+"""Labelled tables: reading them, and splitting them for training, selection and test."""

@@ -1,0 +1,1 @@
+"""Poolers, networks, classifiers and encoders, with their Numba kernels."""

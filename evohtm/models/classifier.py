@@ -1,0 +1,61 @@
+"""The statistical classifier, which learns which columns go with which object."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from evohtm.models.jit import kernel, step
+
+RATE = 0.001
+
+
+class Classifier(NamedTuple):
+    """A weight is `weights[label, column] / gains[column]`.
+
+    So decaying all of a column's weights takes one division. The gain is the same for every label,
+    and prediction can ignore it.
+    """
+
+    weights: np.ndarray
+    gains: np.ndarray
+
+    @classmethod
+    def new(cls, cols: int, labels: int, rng: np.random.Generator) -> Self:
+        return cls(0.005 * (1 - rng.random((labels, cols), np.float32)), np.ones(cols))
+
+    @staticmethod
+    def memory_bytes(cols: int, labels: int) -> int:
+        return cols * (4 * labels + 8)
+
+    def predict(self, codes: np.ndarray) -> np.ndarray:
+        """For each row of active columns, the label with the largest product of weights."""
+        labels = np.empty(len(codes), np.int64)
+        _predict(np.log(self.weights.T, order="C"), codes, np.empty(len(self.weights), np.float32), labels)
+        return labels
+
+
+@step
+def teach(classifier: Classifier, columns: np.ndarray, label: int) -> None:
+    weights, gains = classifier
+    for column in columns:
+        gains[column] *= 1 / (1 - RATE)
+        weights[label, column] += RATE * gains[column]
+        if gains[column] > 1e12:
+            for other in range(len(weights)):
+                weights[other, column] = max(weights[other, column] / gains[column], 1e-37)
+            gains[column] = 1
+
+
+@kernel
+def _predict(logarithms: np.ndarray, codes: np.ndarray, totals: np.ndarray, labels: np.ndarray) -> None:
+    for row in range(len(codes)):
+        for label in range(len(totals)):
+            totals[label] = 0
+        for column in codes[row]:
+            for label in range(len(totals)):
+                totals[label] += logarithms[column, label]
+        best, highest = 0, totals[0]
+        for label in range(len(totals)):
+            if totals[label] > highest:
+                best, highest = label, totals[label]
+        labels[row] = best

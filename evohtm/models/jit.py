@@ -1,0 +1,50 @@
+"""How kernels are compiled and cached."""
+
+import contextlib
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import event
+from numba.core.registry import cpu_target
+
+# Without Numba's runtime a kernel cannot allocate, and passing it arrays counts no references.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_, PROCESSOR, FEATURES = cpu_target.target_context.codegen().magic_tuple()
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+_BUILD = f"{zlib.crc32(_SOURCES + (PROCESSOR + FEATURES).encode()):08x}"
+
+
+def step(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that only other compiled functions call."""
+    return numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that Python calls, and keep its machine code on disk where that is possible."""
+    # Numba's cache overlooks changes to steps in other files, and takes no lock. With a name per version
+    # of the sources and per processor, no entry is stale, and racing processes write the same thing.
+    function.__qualname__ += f"_{_BUILD}"
+    compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    with contextlib.suppress(RuntimeError):  # No folder is writable: each process compiles for itself.
+        compiled.enable_caching()
+    return compiled
+
+
+class _Announcer(event.Listener):
+    def __init__(self, announce: Callable[[], None]) -> None:
+        self.pending = [announce]
+
+    def on_start(self, _: Any) -> None:
+        if self.pending:
+            self.pending.pop()()
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+def on_compilation(announce: Callable[[], None]) -> contextlib.AbstractContextManager[Any]:
+    """A context that calls `announce` once if a kernel is not in the cache."""
+    return event.install_listener("numba:compile", _Announcer(announce))

@@ -1,0 +1,1 @@
+"""The stability spatial pooler (McDougall 2017)."""

@@ -1,0 +1,142 @@
+"""The pooler as an object."""
+
+import functools
+import math
+from statistics import NormalDist
+from typing import Any, Self
+
+import numpy as np
+import psutil
+from numpy.typing import ArrayLike
+
+from evohtm.errors import InputError
+from evohtm.models import simd
+from evohtm.models.bits import new_seed
+from evohtm.models.classifier import Classifier
+from evohtm.models.pooler import cycle, wiring
+from evohtm.models.pooler.state import UNITS, PoolerParameters, assemble, layout, memory_bytes
+from evohtm.models.sdrs import SDRs
+from evohtm.models.storage import Contents, Storable
+
+_NO_CLASSIFIER = Classifier(np.empty((0, 0), np.float32), np.empty(0))
+_NO_LABELS = np.empty(0, np.int64)
+_ONCE = np.zeros(1, np.int32)
+
+
+class Pooler(Storable):
+    """The stability spatial pooler. Parameters that are not given take their published values.
+
+    >>> pooler = Pooler(enc_size=100, cols=200, col_sparsity=0.05)
+    >>> len(pooler.step([3, 14, 15, 92]))
+    10
+    """
+
+    def __init__(self, *, seed: int | np.random.Generator = 0, **parameters: Any) -> None:
+        self._allocate(PoolerParameters.parse(parameters))
+        p, state, rng = self.parameters, self.state, np.random.default_rng(seed)
+        quantiles = np.rint(UNITS * (p.init_mean + p.init_std * _normal_quantiles()).clip(0, 1))
+        wiring.draw_pools(state.pools, p.enc_size, p.pool_size, new_seed(rng))
+        wiring.draw_permanences(state.permanences.ravel(), quantiles.astype(np.uint16), new_seed(rng))
+        wiring.connect(state)
+        state.history["frequency"] = p.target_frequency
+        state.log_frequencies[:] = math.log(p.target_frequency)
+        state.tie_keys[: p.cols] = rng.integers(-(2**31), 2**31, p.cols) | 1
+        state.clock["decay"] = 1
+        self.tie_seed = new_seed(rng)
+
+    def _allocate(self, parameters: PoolerParameters) -> None:
+        if (needed := memory_bytes(parameters)) > (limit := psutil.virtual_memory().total):
+            raise InputError(f"this pooler needs {needed / 1e6:,.0f} MB; the machine has {limit / 1e6:,.0f} MB")
+        self.parameters = parameters
+        self.state = assemble(parameters, simd.allocate(layout(parameters)))
+
+    def step(self, bits: ArrayLike, learn: bool = True) -> np.ndarray:
+        """Show one input, as the indices of its active bits or as booleans. Returns the active columns.
+
+        While learning, they include the columns held for stability. Otherwise the pooler does not change.
+        """
+        sdrs = self._one_input(np.asarray(bits))
+        if not learn:
+            return np.sort(self.infer(sdrs)[0])
+        self.train(sdrs, _ONCE)
+        return np.sort(self.state.active[: self.state.clock["active"][0]])
+
+    def _one_input(self, bits: np.ndarray) -> SDRs:
+        size = self.parameters.enc_size
+        if bits.shape == (size,) and (bits.dtype == bool or (size > 2 and np.isin(bits, (0, 1)).all())):
+            bits = np.flatnonzero(bits)
+        if bits.ndim != 1 or (bits.size and bits.dtype.kind not in "iu"):
+            raise InputError(f"an input is a list of bit indices, or {size} booleans")
+        indices = bits.tolist()
+        if indices and (min(indices) < 0 or max(indices) >= size or len(set(indices)) < len(indices)):
+            raise InputError(f"an input names each active bit once, from 0 to {size - 1}")
+        return SDRs(bits.astype(np.int32), np.array([0, len(indices)]))
+
+    def reset(self) -> None:
+        """Start a new sequence: no column is held over from the last input."""
+        self.state.clock["active"] = 0
+
+    def train(
+        self,
+        sdrs: SDRs,
+        stream: np.ndarray,
+        classifier: Classifier = _NO_CLASSIFIER,
+        labels: np.ndarray = _NO_LABELS,
+    ) -> None:
+        """Learn from the rows that `stream` names, and teach a classifier their labels on the way."""
+        cycle.train(self.state, self.tie_seed, sdrs, stream.astype(np.int32, copy=False), classifier, labels)
+
+    def infer(self, sdrs: SDRs, rng: np.random.Generator | None = None) -> np.ndarray:
+        """Each row's winning columns. Ties fall as `rng` says or, without it, alike for equal rows."""
+        if rng is None:
+            salts = np.empty(sdrs.rows, np.uint64)
+            cycle.hash_rows(self.tie_seed, sdrs, salts)
+        else:
+            salts = rng.integers(2**64, size=sdrs.rows, dtype=np.uint64)
+        codes = np.empty((sdrs.rows, self.parameters.winners), np.int32)
+        cycle.infer(self.state, sdrs, salts, codes)
+        return codes
+
+    @property
+    def synapses(self) -> float:
+        """The mean number of connected synapses per segment."""
+        return float(np.bitwise_count(self.state.connections).sum()) / len(self.state.pools)
+
+    @classmethod
+    def parameter_names(cls) -> list[str]:
+        return list(PoolerParameters.model_fields)
+
+    def contents(self) -> Contents:
+        return {"parameters": self.parameters.model_dump(), "tie_seed": int(self.tie_seed)} | self._lasting()
+
+    @classmethod
+    def from_contents(cls, contents: Contents) -> Self:
+        pooler = cls.__new__(cls)
+        pooler._allocate(PoolerParameters.parse(contents["parameters"]))
+        pooler.tie_seed = np.uint64(contents["tie_seed"])
+        for name, array in pooler._lasting().items():
+            array[...] = contents[name].reshape(array.shape)
+        wiring.connect(pooler.state)
+        return pooler
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_contents, (self.contents(),)
+
+    def _lasting(self) -> dict[str, np.ndarray]:
+        """Views of the state that outlasts a cycle, without the padding that vectors need."""
+        p, s = self.parameters, self.state
+        return {
+            "pools": s.pools,
+            "permanences": s.permanences[:, : p.pool_size],
+            "history": s.history,
+            "log_frequencies": s.log_frequencies.reshape(p.prox_segs, -1)[:, : p.cols],
+            "tie_keys": s.tie_keys[: p.cols],
+            "active": s.active,
+            "clock": s.clock,
+        }
+
+
+@functools.cache
+def _normal_quantiles() -> np.ndarray:
+    quantile = NormalDist().inv_cdf
+    return np.array([quantile((i + 0.5) / 65536) for i in range(65536)])

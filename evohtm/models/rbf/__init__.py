@@ -1,0 +1,1 @@
+"""The SDR-RBF network (Laukien 2014)."""

@@ -1,0 +1,60 @@
+"""A batch of sparse distributed representations."""
+
+from typing import NamedTuple, Self
+
+import numba
+import numpy as np
+
+from evohtm.models.bits import new_seed, random_below
+from evohtm.models.jit import kernel
+
+
+class SDRs(NamedTuple):
+    """Row `i` has the bits `bits[starts[i]:starts[i + 1]]` on, each named once."""
+
+    bits: np.ndarray  # int32
+    starts: np.ndarray  # int64
+
+    @classmethod
+    def from_indices(cls, indices: np.ndarray) -> Self:
+        """From a table with the active bits of an SDR in each row. Negative entries are left out."""
+        present = indices >= 0
+        return cls._from_counts(indices[present], present.sum(axis=1))
+
+    @classmethod
+    def from_dense(cls, dense: np.ndarray) -> Self:
+        return cls._from_counts(np.nonzero(dense)[1], np.count_nonzero(dense, axis=1))
+
+    @classmethod
+    def _from_counts(cls, bits: np.ndarray, counts: np.ndarray) -> Self:
+        return cls(np.ascontiguousarray(bits, np.int32), np.append(0, np.cumsum(counts, dtype=np.int64)))
+
+    @property
+    def rows(self) -> int:
+        return len(self.starts) - 1
+
+
+@numba.njit(inline="always")  # A step may not return a view.
+def active_bits(sdrs: SDRs, row: int) -> np.ndarray:
+    """One row's bits. Row -1 has none."""
+    return sdrs.bits[sdrs.starts[max(row, 0)] : sdrs.starts[row + 1]]
+
+
+def add_random_bits(taken: np.ndarray, count: int, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Each row of `taken`, followed by `count` random numbers below `size` that are new to that row."""
+    table = np.empty((len(taken), taken.shape[1] + count), np.int32)
+    table[:, : taken.shape[1]] = taken
+    _fill(table, taken.shape[1], np.full(size, -1, np.int32), new_seed(rng))
+    return table
+
+
+@kernel
+def _fill(table: np.ndarray, given: int, last_row: np.ndarray, seed: np.uint64) -> None:
+    drawn = 0
+    for row in range(len(table)):
+        for i in range(table.shape[1]):
+            while i >= given:
+                table[row, i], drawn = random_below(seed, drawn, len(last_row)), drawn + 1
+                if last_row[table[row, i]] != row:
+                    break
+            last_row[table[row, i]] = row

@@ -1,0 +1,30 @@
+"""Writing files so that a failure leaves the old one in place."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from evohtm.errors import InputError
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a path to write to, which takes the place of `path` once it is complete."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"{path}: a file cannot go there; name one in a folder that exists")
+    if path.exists() and not path.is_file():  # A device or pipe, such as /dev/stdout.
+        yield path
+        return
+    path = path.resolve()
+    draft = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", newline="")

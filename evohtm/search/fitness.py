@@ -1,0 +1,81 @@
+"""From metrics to a score, a constraint violation and a ranking."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple, Self
+
+import moocore
+import numpy as np
+from pydantic import Field, model_validator
+
+from evohtm.inputs import Metrics, Settings
+
+
+class Objective(Settings):
+    goal: Literal["max", "min"]
+    weight: float = Field(1, ge=0)
+    at_least: float | None = None
+    at_most: float | None = None
+    free_below: float | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.at_least is not None and self.at_most is not None and self.at_least > self.at_most:
+            raise ValueError("at_least must not be above at_most")
+        if self.free_below is not None and self.goal == "max":
+            raise ValueError('free_below needs goal = "min"')
+        if self.free_below is not None and (self.at_most is None or self.at_most <= self.free_below):
+            raise ValueError("free_below needs a larger at_most")
+        return self
+
+    def merit(self, values: np.ndarray) -> np.ndarray:
+        """The values, turned so that more is better."""
+        if self.free_below is not None and self.at_most is not None:
+            values = np.maximum(values - self.free_below, 0) / (self.at_most - self.free_below)
+        return values if self.goal == "max" else -values
+
+    def violation(self, values: np.ndarray) -> np.ndarray:
+        """How far the values are out of bounds, relative to the bound. A missing value is not."""
+        total = np.zeros(len(values))
+        for bound, sign in ((self.at_least, -1), (self.at_most, 1)):
+            if bound is not None:
+                total += np.fmax(sign * (values - bound), 0) / (abs(bound) or 1)
+        return total
+
+
+class Fitness(NamedTuple):
+    """How good some results are, a row each. Merits and scores are NaN where a trial gave no result."""
+
+    merits: np.ndarray  # [row, objective]
+    score: np.ndarray
+    violation: np.ndarray
+
+    @classmethod
+    def of(cls, objectives: Mapping[str, Objective], results: Sequence[Metrics]) -> Self:
+        columns = [np.array([result.get(name, np.nan) for result in results], float) for name in objectives]
+        return cls.of_table(objectives, np.column_stack(columns))
+
+    @classmethod
+    def of_table(cls, objectives: Mapping[str, Objective], values: np.ndarray) -> Self:
+        """From a table with a column per objective."""
+        pairs = list(zip(objectives.values(), values.T, strict=True))
+        merits = [objective.merit(column) for objective, column in pairs]
+        score = sum(objective.weight * merit for objective, merit in zip(objectives.values(), merits, strict=True))
+        violation = sum(objective.violation(column) for objective, column in pairs)
+        return cls(np.column_stack(merits), np.asarray(score), np.asarray(violation))
+
+    @property
+    def feasible(self) -> np.ndarray:
+        return ~np.isnan(self.score) & (self.violation == 0)
+
+    def ranking(self) -> np.ndarray:
+        """Row numbers, best first: by violation and then by score, with the rows that have no score last."""
+        unscored = np.isnan(self.score)
+        violation = np.where(unscored & (self.violation == 0), np.inf, self.violation)
+        return np.lexsort((-np.nan_to_num(self.score), violation, unscored))
+
+    def front(self) -> np.ndarray:
+        """The feasible rows that no other beats on every objective, best score first."""
+        rows = self.ranking()[: self.feasible.sum()]
+        if self.merits.shape[1] == 1 or not len(rows):
+            return rows[:1]
+        return rows[moocore.is_nondominated(self.merits[rows], maximise=True)]
