@@ -1,0 +1,52 @@
+"""Evolve the parameters of HTM models.
+
+Each name is imported when it is first used, so that the command line starts quickly.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from evohtm.api.evaluating import evaluate as evaluate
+    from evohtm.api.inspecting import export as export
+    from evohtm.api.inspecting import report as report
+    from evohtm.api.inspecting import status as status
+    from evohtm.api.observer import Observer as Observer
+    from evohtm.api.reproducing import reproduce as reproduce
+    from evohtm.api.scaffolding import init as init
+    from evohtm.api.searching import resume as resume
+    from evohtm.api.searching import run as run
+    from evohtm.errors import InputError as InputError
+    from evohtm.errors import RunError as RunError
+    from evohtm.models.estimators.pooling import StabilityClassifier as StabilityClassifier
+    from evohtm.models.estimators.pooling import StabilityPooler as StabilityPooler
+    from evohtm.models.estimators.rbf import SDRRBFClassifier as SDRRBFClassifier
+    from evohtm.models.estimators.rbf import SDRRBFRegressor as SDRRBFRegressor
+    from evohtm.models.estimators.scaler import ColumnScaler as ColumnScaler
+    from evohtm.models.pooler.model import Pooler as Pooler
+
+_MODULES = {
+    "api.evaluating": ["evaluate"],
+    "api.inspecting": ["export", "report", "status"],
+    "api.observer": ["Observer"],
+    "api.reproducing": ["reproduce"],
+    "api.scaffolding": ["init"],
+    "api.searching": ["resume", "run"],
+    "errors": ["InputError", "RunError"],
+    "models.estimators.pooling": ["StabilityClassifier", "StabilityPooler"],
+    "models.estimators.rbf": ["SDRRBFClassifier", "SDRRBFRegressor"],
+    "models.estimators.scaler": ["ColumnScaler"],
+    "models.pooler.model": ["Pooler"],
+}
+__all__ = [name for names in _MODULES.values() for name in names]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"evohtm.{module}"), name)
+    raise AttributeError(f"module 'evohtm' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

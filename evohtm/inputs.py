@@ -19,6 +19,8 @@ Metrics = dict[str, float]
 PathLike = str | Path
 
 MAX_TEXT_MB = 100
+ROWS_KEY = "records"
+"""The array of tables in which a TOML file holds several records."""
 
 
 class Settings(BaseModel):
@@ -141,7 +143,9 @@ def read_records(path: PathLike) -> list[Params]:
         case ".csv":
             records = _csv_records(path)
         case _:
-            records = [read_toml(path)]
+            content = read_toml(path)
+            several = content.keys() == {ROWS_KEY} and isinstance(content[ROWS_KEY], list)
+            records = content[ROWS_KEY] if several else [content]
     if not records or not all(isinstance(record, dict) and record for record in records):
         raise InputError(f"{path}: there are no parameters in it; give a table that `evohtm export` wrote")
     return records

@@ -1,6 +1,6 @@
 """What every experiment offers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -29,8 +29,10 @@ class Experiment:
     """The parameters that it takes, if they are known."""
     metrics: tuple[str, ...] = ()
     """The metrics that it returns, if they are known."""
-    fingerprint: str = ""
-    """Changes whenever results would, so that a run never mixes two versions."""
+    fingerprint: Mapping[str, str] = {}
+    """A version or digest of each thing that results depend on, so that a run never mixes two of them."""
+    notes: Sequence[str] = ()
+    """What the user should know before it starts."""
     default_name: ClassVar[str] = "default"
     """What tables call the default genome."""
 
@@ -65,7 +67,6 @@ class Experiment:
     def exhibits(self, params: Params, seed: int) -> list[Exhibit]:
         return []
 
-    @classmethod
-    def derived(cls, params: Params) -> list[tuple[str, Any, str]]:
+    def derived(self, params: Params) -> list[tuple[str, Any, str]]:
         """Further rows for a parameter table: name, value and description."""
         return []

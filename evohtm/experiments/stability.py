@@ -23,7 +23,6 @@ MAX_ELEMENTS = 1_000_000
 class Task(NamedTuple):
     """One seed's data, as the experiment needs it."""
 
-    pooler: PoolerParameters
     objects: int
     teach: Callable[[Pooler, Classifier], None]
     labels: np.ndarray
@@ -35,6 +34,9 @@ class Task(NamedTuple):
 
 class PoolerExperiment(CompiledExperiment):
     """Trains and measures a pooler. Subclasses say on what."""
+
+    def pooler_parameters(self, params: Params) -> PoolerParameters:
+        return PoolerParameters.pick(params)
 
     def task(self, params: Params, rng: np.random.Generator, held_out: bool) -> Task:
         raise NotImplementedError
@@ -52,9 +54,9 @@ class PoolerExperiment(CompiledExperiment):
 
     def _start(self, params: Params, seed: int, held_out: bool) -> tuple[Task, Pooler, Classifier]:
         data_rng, model_rng = np.random.default_rng(seed).spawn(2)
-        task = self.task(params, data_rng, held_out)
-        classifier = Classifier.new(task.pooler.cols, task.objects, model_rng)
-        return task, Pooler(seed=model_rng, **task.pooler.model_dump()), classifier
+        task, p = self.task(params, data_rng, held_out), self.pooler_parameters(params)
+        classifier = Classifier.new(p.cols, task.objects, model_rng)
+        return task, Pooler(seed=model_rng, **p.model_dump()), classifier
 
     def _measure(self, task: Task, pooler: Pooler, classifier: Classifier) -> Metrics:
         codes = task.codes(pooler)
@@ -70,9 +72,8 @@ class PoolerExperiment(CompiledExperiment):
         ablations = {"variant": list(variants)} | {name: [r[name] for r in results] for name in MEASURES[:3]}
         return [before, _overlap_matrix("after", task, pooler), Exhibit("bars", "Ablations", "", "share", ablations)]
 
-    @classmethod
-    def derived(cls, params: Params) -> list[tuple[str, Any, str]]:
-        return [("pp", PoolerParameters.pick(params).pool_size, "Potential pool size")]
+    def derived(self, params: Params) -> list[tuple[str, Any, str]]:
+        return [("pp", self.pooler_parameters(params).pool_size, "Potential pool size")]
 
 
 def model_megabytes(pooler: PoolerParameters, objects: int) -> Metrics:
@@ -97,7 +98,7 @@ class ObjectParameters(PoolerParameters):
     enc_sparsity: float = Field(0.0170122738181, gt=0, le=1, description="Share of input bits on")
     objects: int = Field(100, ge=2, description="Objects")
     elements: int = Field(10, ge=2, description="Elements per object")
-    cycles: int = Field(100_000, ge=0, le=100_000_000, description="Training cycles")
+    cycles: int = Field(100_000, ge=0, le=streams.MAX_CYCLES, description="Training cycles")
     dwell: int = Field(20, ge=1, description="Cycles spent on an object")
     alphabet: int = Field(0, ge=0, le=MAX_ELEMENTS, description="Shared elements, or 0")
 
@@ -114,9 +115,11 @@ class RandomObjects(PoolerExperiment):
     """The paper's data: objects whose elements are random sets of bits."""
 
     settings = ObjectParameters
-    fingerprint = "stability 1"
     default_name: ClassVar[str] = "published"
     metrics = (*MEASURES, "overlap_ratio", "noisy_accuracy", "memory_mb", *(f"{m}_before" for m in MEASURES))
+
+    def __init__(self) -> None:
+        self.fingerprint = {"experiment": "stability 1"}
 
     def task(self, params: Params, rng: np.random.Generator, held_out: bool) -> Task:
         p = ObjectParameters.parse(params)
@@ -131,7 +134,6 @@ class RandomObjects(PoolerExperiment):
         noisy = SDRs.from_indices(add_random_bits(elements, moved, p.enc_size, rng)[:, moved:])
         sdrs, stream = SDRs.from_indices(elements), streams.by_object(labels, p.cycles, p.dwell, rng)
         return Task(
-            PoolerParameters.pick(params),
             p.objects,
             lambda pooler, classifier: pooler.train(sdrs, stream, classifier, labels),
             labels,

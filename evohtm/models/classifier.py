@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from evohtm.models.jit import kernel, step
+from evohtm.models.storage import Contents
 
 RATE = 0.001
 
@@ -26,6 +27,13 @@ class Classifier(NamedTuple):
     @staticmethod
     def memory_bytes(cols: int, labels: int) -> int:
         return cols * (4 * labels + 8)
+
+    def contents(self) -> Contents:
+        return self._asdict()
+
+    @classmethod
+    def from_contents(cls, contents: Contents) -> Self:
+        return cls(**contents)
 
     def predict(self, codes: np.ndarray) -> np.ndarray:
         """For each row of active columns, the label with the largest product of weights."""

@@ -18,6 +18,12 @@ Contents = dict[str, Any]
 """Named arrays, and anything that JSON can hold."""
 
 
+def restore(arrays: Mapping[str, np.ndarray], contents: Contents) -> None:
+    """Fill each array from the stored one of its name, which must be of the same size."""
+    for name, array in arrays.items():
+        array[...] = contents[name].reshape(array.shape)
+
+
 class Storable:
     """A model that is built from an exported table, and saved and loaded whole."""
 

@@ -4,6 +4,8 @@ import numpy as np
 
 from evohtm.models.pooler.cycle import RESET
 
+MAX_CYCLES = 100_000_000
+
 
 def by_object(labels: np.ndarray, cycles: int, dwell: int, rng: np.random.Generator) -> np.ndarray:
     """Pick a random object every `dwell` cycles, and show a random row of it in each cycle."""

@@ -63,6 +63,9 @@ class Fitness(NamedTuple):
         violation = sum(objective.violation(column) for objective, column in pairs)
         return cls(np.column_stack(merits), np.asarray(score), np.asarray(violation))
 
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(*(array[rows] for array in self))
+
     @property
     def feasible(self) -> np.ndarray:
         return ~np.isnan(self.score) & (self.violation == 0)

@@ -19,7 +19,7 @@ MAX_POPULATION = 10_000
 MAX_GENES = 500
 
 
-class Search(Settings):
+class SearchSettings(Settings):
     population: int = Field(12, ge=2, le=MAX_POPULATION)
     generations: int = Field(40, ge=1)
     selection: Literal["weighted", "pareto"] = "weighted"
@@ -36,7 +36,7 @@ class Space(Settings):
     fixed: Params = Field(default_factory=dict)
     genes: dict[str, Gene] = Field(default_factory=dict, max_length=MAX_GENES)
     objectives: dict[str, Objective] = Field(min_length=1)
-    search: Search = Field(default_factory=Search)
+    search: SearchSettings = Field(default_factory=SearchSettings)
     limits: Limits = Field(default_factory=Limits)
     data: Params | None = None
 
@@ -56,7 +56,7 @@ class Space(Settings):
             raise ValueError("[fixed] and [data] take no dates, nan or inf; write those as strings") from None
         return self
 
-    def changed(self, fixed: Mapping[str, Any] | None = None, **search: int | None) -> Self:
+    def changed(self, fixed: Mapping[str, Any] | None = None, **search: int | str | None) -> Self:
         """A copy with some parameters fixed, and those search settings replaced that are not None."""
         fixed, content = dict(fixed or {}), self.model_dump(exclude_unset=True)
         content["genes"] = {name: gene for name, gene in content.get("genes", {}).items() if name not in fixed}

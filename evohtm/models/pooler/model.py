@@ -16,7 +16,7 @@ from evohtm.models.classifier import Classifier
 from evohtm.models.pooler import cycle, wiring
 from evohtm.models.pooler.state import UNITS, PoolerParameters, assemble, layout, memory_bytes
 from evohtm.models.sdrs import SDRs
-from evohtm.models.storage import Contents, Storable
+from evohtm.models.storage import Contents, Storable, restore
 
 _NO_CLASSIFIER = Classifier(np.empty((0, 0), np.float32), np.empty(0))
 _NO_LABELS = np.empty(0, np.int64)
@@ -114,8 +114,7 @@ class Pooler(Storable):
         pooler = cls.__new__(cls)
         pooler._allocate(PoolerParameters.parse(contents["parameters"]))
         pooler.tie_seed = np.uint64(contents["tie_seed"])
-        for name, array in pooler._lasting().items():
-            array[...] = contents[name].reshape(array.shape)
+        restore(pooler._lasting(), contents)
         wiring.connect(pooler.state)
         return pooler
 

@@ -10,7 +10,7 @@ from evohtm.errors import InputError
 from evohtm.inputs import Settings
 from evohtm.models import simd
 from evohtm.models.rbf import kernel
-from evohtm.models.storage import Contents
+from evohtm.models.storage import Contents, restore
 
 MAX_NODES = 1_000_000
 LEARNED = ("prototypes", "widths", "weights", "biases")
@@ -84,7 +84,7 @@ class Network:
         rates = map(float, (p.c1, p.c2, p.alpha, p.beta, p.eta, p.eta * p.bias, p.epsilon))
         self.state = kernel.State(*rates, **simd.allocate(p.layout(len(low), outputs)))  # type: ignore[arg-type]
         self._wire()
-        learned = self.contents()
+        learned = self._learned()
         learned["prototypes"][:] = rng.uniform(low[:, None], high[:, None], (len(low), self.nodes))
         learned["widths"][:] = rng.uniform(0.1 * p.w0, p.w0, self.nodes)
         learned["weights"][:] = rng.uniform(-p.init_weight, p.init_weight, (outputs, self.nodes))
@@ -124,21 +124,23 @@ class Network:
         kernel.run(self.state, inputs, targets, passes, predictions)
         return predictions
 
-    def contents(self) -> Contents:
+    def _learned(self) -> dict[str, np.ndarray]:
         """Views of what is learned, without the padding that vectors need."""
         arrays = {name: getattr(self.state, name) for name in LEARNED}
         return {name: array if name == "biases" else array[..., : self.nodes] for name, array in arrays.items()}
 
+    def contents(self) -> Contents:
+        return {"parameters": self.parameters.model_dump()} | self._learned()
+
     @classmethod
-    def from_contents(cls, parameters: NetworkParameters, contents: Contents) -> Self:
-        origin = np.zeros(len(contents["prototypes"]))
+    def from_contents(cls, contents: Contents) -> Self:
+        parameters, origin = NetworkParameters.parse(contents["parameters"]), np.zeros(len(contents["prototypes"]))
         network = cls(parameters, origin, origin, len(contents["biases"]), np.random.default_rng(0))
-        for name, array in network.contents().items():
-            array[...] = contents[name].reshape(array.shape)
+        restore(network._learned(), contents)
         return network
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_contents, (self.parameters, self.contents())
+        return self.from_contents, (self.contents(),)
 
 
 def _masks(flags: np.ndarray) -> np.ndarray:

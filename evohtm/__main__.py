@@ -1,0 +1,5 @@
+import sys
+
+from evohtm.cli import main
+
+sys.exit(main())

@@ -1,0 +1,88 @@
+"""`evaluate`: measure one genome."""
+
+import statistics
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from evohtm.api.evaluator import Hardware, evaluator
+from evohtm.api.observer import Observer
+from evohtm.api.problem import Problem, SpaceLike
+from evohtm.errors import InputError, RunError
+from evohtm.inputs import Params, PathLike, read_records
+from evohtm.trials import Estimate, Job
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_REPEATS = 100_000
+
+
+class Measurement(NamedTuple):
+    estimate: Estimate
+    """Its genome holds every parameter."""
+    seconds: float
+
+    def table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        table = pd.DataFrame({"mean": self.estimate.mean, "stderr": self.estimate.stderr}, dtype=float).rename_axis("metric")
+        table.attrs = {"params": self.estimate.genome, "seconds": self.seconds}
+        return table
+
+
+def evaluate(
+    space: SpaceLike = "quick",
+    *,
+    params: PathLike | Mapping[str, Any] | None = None,
+    set: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    repeats: int = 1,
+    workers: int | None = None,
+    observer: Observer | None = None,
+) -> "pd.DataFrame":
+    """Measure a genome on the seeds from `seed` on. Returns each metric's mean and standard error.
+
+    `attrs` holds "params", and the mean "seconds" of one evaluation.
+    """
+    return measure(space, params, set, seed, repeats, workers, observer or Observer()).table()
+
+
+def measure(
+    space: SpaceLike,
+    params: PathLike | Mapping[str, Any] | None,
+    set: Mapping[str, Any] | None,
+    seed: int,
+    repeats: int,
+    workers: int | None,
+    observer: Observer,
+) -> Measurement:
+    if seed < 0 or not 1 <= repeats <= MAX_REPEATS:
+        raise InputError(f"--seed must be 0 or more, and --repeats from 1 to {MAX_REPEATS:,}")
+    problem = Problem.load(space)
+    genes, origin = list(problem.space.genes), "params" if isinstance(params, Mapping) else str(params)
+    record = dict(params or {}) if params is None or isinstance(params, Mapping) else read_records(params)[0]
+    problem.fix({origin: _parameters(record, problem), "--set": set or {}})
+    if missing := [name for name, gene in problem.space.genes.items() if gene.default is None]:
+        raise InputError(f"{problem.name}: genes.{missing[0]} has no default; give it with --set or --params")
+    problem.space = problem.space.changed(problem.space.default_genome)
+    values = {name: problem.space.fixed[name] for name in (*genes, *problem.space.fixed)}
+    problem.check([values])
+    for note in problem.experiment.notes:
+        observer.note(note)
+
+    jobs = [Job({}, seed + repeat, held_out=True) for repeat in range(repeats)]
+    with evaluator(problem, Hardware(workers), observer, repeats) as ready:
+        outcomes = [outcome for _, outcome in sorted(ready(jobs))]
+    for job, outcome in zip(jobs, outcomes, strict=True):
+        if outcome.status != "ok":
+            raise RunError(f"the evaluation with seed {job.seed} failed ({outcome.status}): {outcome.reason}")
+    return Measurement(Estimate.of(values, outcomes), statistics.fmean(outcome.seconds for outcome in outcomes))
+
+
+def _parameters(record: Params, problem: Problem) -> Params:
+    """An exported record has results beside its genes. Anything else must hold parameters only."""
+    if "score" not in record:
+        return record
+    if not record.keys() & problem.space.genes.keys():
+        raise InputError(f"--params: the table has no column for any gene of {problem.name}")
+    return {name: value for name, value in record.items() if name in problem.descriptions}

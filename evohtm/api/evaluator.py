@@ -1,0 +1,89 @@
+"""Jobs in, outcomes out, through a pool of workers."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from evohtm.api.observer import Observer
+from evohtm.api.problem import Problem
+from evohtm.errors import InputError, RunError
+from evohtm.search.fitness import Fitness
+from evohtm.trials import Job, Outcome
+from evohtm.workers.pool import Pool
+from evohtm.workers.resources import default_workers
+from evohtm.workers.supervisor import CHILD_MARK
+
+
+class Hardware(NamedTuple):
+    workers: int | None = None
+    scheduler: str | None = None
+
+    def pool(self, problem: Problem, observer: Observer) -> Pool:
+        if self.workers is not None and self.scheduler:
+            raise InputError("give --workers or --scheduler, not both: a cluster has a worker per Dask thread")
+        if self.workers is not None and self.workers < 1:
+            raise InputError(f"--workers must be at least 1, not {self.workers}")
+        if os.environ.get(CHILD_MARK):
+            raise InputError('a search was started inside a worker; put that call under `if __name__ == "__main__":`')
+        if not self.scheduler:
+            return Pool.local(problem.assignment(), self.workers or default_workers(problem.worker_megabytes), observer.note)
+        try:
+            from evohtm.workers import cluster
+        except ImportError:
+            raise InputError("--scheduler needs Dask; install evohtm with its extra `dask`") from None
+        return cluster.connect(self.scheduler, problem.assignment(), observer.note)
+
+
+class Evaluator:
+    def __init__(self, problem: Problem, pool: Pool, observer: Observer) -> None:
+        self.problem, self.pool = problem, pool
+        self.log: Callable[[str, bytes], None] = lambda _, output: observer.printed(output)
+        self.shape: Any = None
+        self.loading_output = b""
+
+    def __call__(self, jobs: Sequence[Job], deadline: float | None = None) -> Iterator[tuple[int, Outcome]]:
+        """While searching, a genome that is known to break a constraint is refused unrun."""
+        if self.loading_output:
+            self.log("loading", self.loading_output)
+            self.loading_output = b""
+        experiment, fixed, accepted = self.problem.experiment, self.problem.space.fixed, []
+        for index, job in enumerate(jobs):
+            if not job.held_out and (refusal := self._refusal(job)):
+                yield index, refusal
+            else:
+                accepted.append((index, job))
+        # The costliest go first, so that no worker is left alone with one at the end.
+        accepted.sort(key=lambda entry: -experiment.cost(fixed | entry[1].genome))
+        replies = 0
+        try:
+            for index, outcome, printed in self.pool.map(accepted, deadline):
+                replies += 1
+                yield index, outcome
+                if printed:
+                    self.log(f"seed {jobs[index].seed}: {jobs[index].genome}", printed)
+        except InputError as error:
+            raise RunError(f"a worker could not start again: {error}") from None
+        if replies < len(accepted) and not deadline:
+            raise RunError("the workers dropped some trials without a result")
+
+    def _refusal(self, job: Job) -> Outcome | None:
+        space = self.problem.space
+        try:
+            known = self.problem.experiment.foresee(space.fixed | job.genome)
+        except InputError as error:
+            return Outcome("error", {}, str(error))
+        if known and Fitness.of(space.objectives, [known]).violation[0]:
+            values = ", ".join(f"{name} = {value:.4g}" for name, value in known.items())
+            return Outcome("refused", known, f"{values} breaks a constraint")
+        return None
+
+
+@contextlib.contextmanager
+def evaluator(problem: Problem, hardware: Hardware, observer: Observer, jobs: int) -> Iterator[Evaluator]:
+    """Start workers for batches of `jobs` jobs. A fault in loading the experiment shows here, before any work."""
+    with hardware.pool(problem, observer) as pool:
+        ready = Evaluator(problem, pool, observer)
+        for reply in pool.map([(index, None) for index in range(min(jobs, pool.size))]):
+            ready.shape, ready.loading_output = reply.answer, reply.printed
+        yield ready

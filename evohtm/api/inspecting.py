@@ -1,0 +1,123 @@
+"""`status`, `export` and `report`. None of them disturbs a live run."""
+
+import contextlib
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from evohtm.errors import InputError
+from evohtm.inputs import PathLike, unflatten, unknown
+from evohtm.outputs import write_text
+from evohtm.results import formats, store
+from evohtm.results.run import Run
+from evohtm.results.summary import summarize, without_result
+
+OVERVIEW = ["run", "state", "generations", "budget", "evaluations", "failed", "score", "feasible", "confirmed"]
+
+
+def status(run: PathLike | None = None) -> pd.DataFrame:
+    """A row for the run or, without one, for each run under runs/."""
+    return pd.DataFrame([describe(Run(run))] if run is not None else describe_all(), columns=[*OVERVIEW, "best", "failures"])
+
+
+def describe(run: Run) -> dict[str, Any]:
+    best, failures = run.best, {cause: count for cause, count, _ in run.failures()}
+    return {
+        "run": str(run.folder),
+        "state": run.state,
+        "generations": run.generations,
+        "budget": run.space.search.generations,
+        "evaluations": len(run.trials),
+        "failed": sum(failures.values()),
+        "score": best.score if best else None,
+        "feasible": bool(best and best.feasible),
+        "confirmed": bool(best and best.confirmed),
+        "best": best and {"params": run.params(best.estimate.genome), "metrics": best.estimate.mean, "stderr": best.estimate.stderr},
+        "failures": failures,
+    }
+
+
+def describe_all() -> list[dict[str, Any]]:
+    """Oldest first. A run that cannot be read does not hide the others."""
+    rows = []
+    for path in sorted(store.RUNS.glob(f"*/{store.STORE}"), key=lambda path: path.stat().st_mtime):
+        rows.append(dict.fromkeys(OVERVIEW) | {"run": str(path.parent), "state": "unreadable"})
+        with contextlib.suppress(InputError):
+            rows[-1] = describe(Run(path.parent))
+    return rows
+
+
+def export(
+    run: PathLike,
+    *,
+    top: int | None = None,
+    pareto: bool = False,
+    all: bool = False,
+    format: str | None = None,
+    output: PathLike | None = None,
+) -> pd.DataFrame:
+    """The recommended genome's record, or the records asked for. With `output`, they are written there too."""
+    selection = Selection(run, top, pareto, all)
+    if output is not None:
+        write_text(_outside_the_store(Path(output)), selection.text(format_for(format, output)))
+    return selection.table
+
+
+def format_for(format: str | None, output: PathLike | None) -> str:
+    kind = format or (Path(output).suffix.lower().removeprefix(".") if output is not None else "md")
+    if kind not in formats.FORMATS:
+        raise InputError(f"{output or 'export'}: {unknown('format', kind, formats.FORMATS)} (set it with --format)")
+    return kind
+
+
+class Selection:
+    """Some records of a run."""
+
+    def __init__(self, folder: PathLike, top: int | None, pareto: bool, everything: bool) -> None:
+        if (top is not None) + pareto + everything > 1 or (top is not None and top < 1):
+            raise InputError("choose one of --top N, --pareto and --all, with N at least 1")
+        self.run, self.single = Run(folder), not (top or pareto or everything)
+        run = self.run
+        if self.single and not run.best:
+            raise InputError(f"{folder}: {without_result(run)}")
+        self.table = run.top(top) if top else run.pareto() if pareto else run.all() if everything else run.recommended()
+
+    def text(self, kind: str) -> str:
+        run, best = self.run, self.run.best
+        if not self.single or not best or kind == "csv":
+            return formats.table_as(kind, self.table)
+        params, shape = run.params(best.estimate.genome), run.record.shape
+        if kind == "json":
+            nested = {"parameters": unflatten(shape, params)} if shape else {}
+            return formats.as_json([nested | formats.records(self.table)[0]])
+        if kind == "toml":
+            caveats = "# Not confirmed.\n" * (not best.confirmed) + "# Not feasible.\n" * (not best.feasible)
+            return caveats + (formats.toml_lines(unflatten(shape, params), dotted=True) if shape else formats.toml_lines(params))
+        return formats.summary_as(kind, summarize(run, best))
+
+
+def report(run: PathLike, *, output: PathLike | None = None, figures: PathLike | None = None) -> Path:
+    """Write the HTML report, by default into the run folder, and each plot into `figures`. Returns its path."""
+    from evohtm.api.matching import find_problem
+    from evohtm.experiments.catalog import BUILT_IN
+    from evohtm.results.report import write_report
+    from evohtm.search.seeds import Purpose, seeds
+
+    stored, exhibits, notes = Run(run), [], []
+    if stored.best and stored.space.experiment in BUILT_IN:
+        try:
+            experiment = find_problem(stored.record, stored.folder).experiment
+            seed = seeds(stored.record.seed, Purpose.REPORT, 0, 1)[0]
+            exhibits = experiment.exhibits(stored.params(stored.best.estimate.genome), seed)
+        except (InputError, FloatingPointError) as error:
+            notes.append(f"The model's own plots are left out. {error}")
+    path = _outside_the_store(Path(output)) if output is not None else stored.folder / "report.html"
+    write_report(stored, exhibits, notes, path, Path(figures) if figures is not None else None)
+    return path
+
+
+def _outside_the_store(path: Path) -> Path:
+    if path.resolve().name.startswith((store.STORE, store.LOCK)):
+        raise InputError(f"{path}: that name belongs to a run's store; choose another")
+    return path

@@ -1,0 +1,146 @@
+"""`init`: a space file to start from."""
+
+import ast
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+import tomlkit
+
+from evohtm.api.evaluator import Hardware, evaluator
+from evohtm.api.observer import Observer
+from evohtm.api.problem import Problem
+from evohtm.errors import InputError
+from evohtm.experiments.catalog import BUILT_IN
+from evohtm.experiments.data.dataset import Dataset, load_dataset
+from evohtm.experiments.data.settings import DIGITS
+from evohtm.inputs import Params, PathLike, flatten, read_bytes, read_text
+from evohtm.outputs import write_text
+from evohtm.results.formats import toml_lines, toml_value
+from evohtm.search.space import bundled_spaces, find_space, load_space
+
+TRAINING_CYCLES = 20_000
+"""A table is passed over until about this many rows were shown."""
+MANY_BITS = 32
+"""Fewer binary columns than this are too small an input to go in as they are."""
+
+
+def init(
+    file: PathLike,
+    *,
+    source: PathLike | None = None,
+    data: PathLike | None = None,
+    label: str | None = None,
+    group: str | None = None,
+    order: str | None = None,
+    observer: Observer | None = None,
+) -> pd.DataFrame:
+    """Write a space: a copy of `source`, one for that script, or one for `data`. Returns each column's role."""
+    file, observer, roles = Path(file), observer or Observer(), {}
+    if file.exists():
+        raise InputError(f"{file}: the file exists already; choose another name")
+    if data is None and (label or group or order):
+        raise InputError("--label, --group and --order name columns of a table; give it with --data")
+    is_script = source is not None and Path(source).suffix == ".py"
+    if data is not None:
+        if is_script or (label is None and Path(data).suffix.lower() != ".npz"):
+            raise InputError("--data needs --label, the column to learn; with it, --from can only name a space")
+        columns = {"label": label or "y", "group": group, "order": order}
+        dataset = load_dataset({"path": str(data)} | columns, Path())
+        text, roles = _for_data(file, source, {"path": _relative(data, file)} | columns, dataset), dataset.roles
+        for note in [note for note in dataset.notes if not note.startswith("Column")] + [dataset.describe()]:
+            observer.note(note)
+    else:
+        text = _for_script(file, Path(source or ""), observer) if is_script else _copy(file, find_space(source or "quick"))
+    write_text(file, text)
+    return pd.DataFrame(list(roles.items()), columns=["column", "role"])
+
+
+def _relative(path: PathLike, file: Path) -> str:
+    return DIGITS if path == DIGITS else os.path.relpath(Path(path).resolve(), file.resolve().parent)
+
+
+def _render(template: str, file: Path, **values: Any) -> str:
+    loader = jinja2.PackageLoader("evohtm.api")
+    environment = jinja2.Environment(loader=loader, trim_blocks=True, keep_trailing_newline=True)
+    environment.filters["toml"] = toml_value
+    return environment.get_template(template).render(file=" ".join(file.name.split()), **values)
+
+
+def _copy(file: Path, original: Path) -> str:
+    """With its comments, and with paths that lead to the same files from the new place."""
+    space, document = load_space(original), tomlkit.parse(read_text(original))
+    if space.experiment not in BUILT_IN:
+        document["experiment"] = _relative(original.parent / space.experiment, file)
+    if (path := (space.data or {}).get("path", DIGITS)) != DIGITS:
+        document["data"]["path"] = _relative(original.parent / path, file)  # type: ignore[index]
+    return document.as_string()
+
+
+def _for_data(file: Path, source: PathLike | None, data: Params, dataset: Dataset) -> str:
+    """The genes are those of the bundled space on digits, with the encoder's size fitted to the columns."""
+    experiment = load_space(find_space(source)).experiment if source else "forgetting" if dataset.continuous else "stability"
+    if experiment not in BUILT_IN:
+        raise InputError(f"{source}: with --data, --from needs a space of the experiment stability or forgetting")
+    regress = experiment == "forgetting" and dataset.continuous
+    if not regress:
+        dataset.require_classes()
+    bundled = "digits" if experiment == "stability" else "forgetting" if regress else "digits-incremental"
+    genes = {name: gene.model_dump(exclude_unset=True) for name, gene in load_space(bundled_spaces()[bundled]).genes.items()}
+    columns = len(dataset.features)
+    encode = not (dataset.binary and columns >= MANY_BITS)
+    if experiment == "stability" and encode:
+        bits = {"low": max(64, 4 * columns), "high": max(1024, 32 * columns), "default": max(256, 12 * columns)}
+        genes["enc_size"] |= {name: min(size, 1_000_000) for name, size in bits.items()}
+    elif experiment == "stability":
+        del genes["enc_size"], genes["enc_sparsity"]
+    return _render(
+        "data.toml",
+        file,
+        experiment=experiment,
+        data=data,
+        features=dataset.features,
+        genes=toml_lines(genes),
+        regress=regress,
+        encode=encode,
+        play="objects" if dataset.training.groups is None else "rows",
+        passes=min(math.ceil(TRAINING_CYCLES / len(dataset.training.labels)), 50 if experiment == "stability" else 16),
+    )
+
+
+def _for_script(file: Path, script: Path, observer: Observer) -> str:
+    """A module for htm.core's optimiser is loaded in a worker, to learn its `default_parameters`."""
+    try:
+        names = {node.name for node in ast.parse(read_bytes(script)).body if isinstance(node, ast.FunctionDef)}
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"{script}: not valid Python: {error}") from None
+    function = "evaluate" if "evaluate" in names and b"default_parameters" not in read_bytes(script) else "main"
+    if function == "main" and b"default_parameters" not in read_bytes(script):
+        raise InputError(f"{script}: it needs evaluate(params, seed), or default_parameters and main(parameters, argv, verbose)")
+    problem = Problem.load({"experiment": f"{script}:{function}", "objectives": {"fitness": {"goal": "max"}}})
+    with evaluator(problem, Hardware(1), observer, 1) as ready:
+        defaults = flatten(ready.shape or {})
+    genes = {name: gene for name, value in defaults.items() if (gene := _around(value))}
+    if ready.shape is not None and not genes:
+        raise InputError(f"{script}: default_parameters holds no number to search")
+    fixed = {name: value for name, value in defaults.items() if name not in genes}
+    experiment = f"{_relative(script, file)}:{function}"
+    return _render("script.toml", file, experiment=experiment, genes=toml_lines(genes), fixed=toml_lines(fixed))
+
+
+def _around(default: Any) -> Params | None:
+    """A range around a default. Integers stay integers, fractions stay within 1, and no sign changes."""
+    if isinstance(default, bool) or not isinstance(default, int | float) or not math.isfinite(default):
+        return None
+    if isinstance(default, int):
+        low, high = sorted((math.ceil(abs(default) / 2), max(1, 2 * abs(default))))
+        gene: Params = {"low": low, "high": high, "integer": True}
+    else:
+        low, high = (abs(default) / 4, 4 * abs(default)) if default else (0.0, 1.0)
+        gene = {"low": low, "high": min(high, 1.0) if abs(default) <= 1 else high}
+    if default < 0:
+        gene |= {"low": -gene["high"], "high": -gene["low"]}
+    return gene | ({"log": True} if default > 0 else {}) | {"default": default}

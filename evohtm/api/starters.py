@@ -1,0 +1,43 @@
+"""Genomes from an earlier run or an exported table, fitted to a new space."""
+
+from pathlib import Path
+
+import numpy as np
+
+from evohtm.api.observer import Observer
+from evohtm.errors import InputError
+from evohtm.inputs import Params, PathLike, flatten, read_records
+from evohtm.search.genes import Genes
+from evohtm.search.space import Space
+
+
+def read_starters(source: PathLike, space: Space, observer: Observer) -> list[Params]:
+    """The best of them, for at most half of the first population."""
+    from evohtm.results.formats import records
+    from evohtm.results.run import Run
+
+    count = space.search.population // 2
+    rows = records(Run(source).top(count)) if Path(source).is_dir() else read_records(source)
+    rows = [flatten(row, space.genes) for row in rows]
+    if all("score" in row for row in rows) and "trial" in (rows or [{}])[0]:  # These come in trial order.
+        scored = [row for row in rows if isinstance(row["score"], int | float)]
+        rows = sorted(scored, key=lambda row: (row.get("feasible") is not True, -row["score"]))
+    if not rows or not rows[0].keys() & space.genes.keys():
+        raise InputError(f"--start-from: {source} has no result with any of the genes {', '.join(space.genes)}")
+
+    centre = Genes(space.genes).genomes(np.full((1, len(space.genes)), 0.5))[0]
+    notes: dict[str, str] = {}
+    starters: list[Params] = [{} for _ in rows[:count]]
+    for starter, row in zip(starters, rows, strict=False):
+        for name, gene in space.genes.items():
+            starter[name] = gene.nearest(row.get(name))
+            if starter[name] is None:
+                if name in row and not gene.choices:
+                    raise InputError(f"--start-from: {source}: {name} should be a number, not {row[name]!r}")
+                starter[name] = centre[name] if gene.default is None else gene.nearest(gene.default)
+                notes.setdefault(name, f"{source} has no usable {name}, so it starts at {starter[name]}.")
+            elif not gene.choices and starter[name] != row[name]:
+                notes.setdefault(name, f"{name} = {row[name]} is clipped to {starter[name]}, to fit its new range.")
+    for note in notes.values():
+        observer.note(note)
+    return starters

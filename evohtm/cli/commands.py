@@ -1,0 +1,125 @@
+"""One function per command. Each imports what it needs, so that none waits for another's libraries."""
+
+import json as jsonlib
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import evohtm
+from evohtm.cli import display
+from evohtm.errors import InputError
+from evohtm.inputs import Params, parse_value
+
+
+def run(set: list[str], **options: Any) -> None:
+    _search(evohtm.run, options["out"] if options["resume"] else None, set=_assignments(set), **options)
+
+
+def resume(**options: Any) -> None:
+    _search(evohtm.resume, options["run"], **options)
+
+
+def _search(function: Callable[..., Any], known_folder: str | None, **options: Any) -> None:
+    from evohtm.cli.progress import SearchProgress
+    from evohtm.results import store
+
+    progress = SearchProgress()
+    try:
+        folder = function(observer=progress, **options).attrs["run"]
+    except KeyboardInterrupt:
+        progress.close()
+        folder = progress.folder or known_folder
+        if folder and store.exists(Path(folder)):
+            print("Interrupted. Every finished trial is stored.", file=sys.stderr)
+            status(folder, json=False)
+        else:
+            print("Interrupted before the run began.", file=sys.stderr)
+        raise
+    finally:
+        progress.close()
+    status(folder, json=False)
+
+
+def status(run: str | Path | None, json: bool) -> None:
+    from evohtm.api.inspecting import describe, describe_all
+    from evohtm.results.run import Run
+
+    if json:
+        print(jsonlib.dumps(describe_all() if run is None else describe(Run(run)), indent=2))
+    elif run is not None:
+        display.run(Run(run))
+    elif runs := describe_all():
+        display.rows(["run", "state", "generations", "failed", "best score"], map(_overview, runs))
+    else:
+        print("There are no runs under runs/. Start one with: evohtm run")
+
+
+def _overview(run: dict[str, Any]) -> list[str]:
+    if run["generations"] is None:
+        return [run["run"], run["state"], "", "", ""]
+    caveat = " (not feasible)" if not run["feasible"] else "" if run["confirmed"] else " (not confirmed)"
+    score = "" if run["score"] is None else f"{run['score']:.5g}{caveat}"
+    return [run["run"], run["state"], f"{run['generations']}/{run['budget']}", str(run["failed"]), score]
+
+
+def export(run: str, top: int | None, pareto: bool, all: bool, format: str | None, output: str | None) -> None:
+    from evohtm.api.inspecting import Selection, format_for
+
+    if output is None:
+        kind = format_for(format, None)
+        sys.stdout.write(Selection(run, top, pareto, all).text(kind))
+    else:
+        evohtm.export(run, top=top, pareto=pareto, all=all, format=format, output=output)
+        print(f"Wrote {output}", file=sys.stderr)
+
+
+def evaluate(set: list[str], json: bool, **options: Any) -> None:
+    from evohtm.api.evaluating import measure
+    from evohtm.cli.progress import Notes
+    from evohtm.results.numbers import cells, show
+
+    estimate, seconds = measure(set=_assignments(set), observer=Notes(), **options)
+    if json:
+        result = {"params": estimate.genome, "metrics": estimate.mean, "stderr": estimate.stderr, "seconds": seconds}
+        print(jsonlib.dumps(result, indent=2))
+        return
+    display.rows(["parameter", "value"], [(name, show(value)) for name, value in estimate.genome.items()])
+    display.rows(["metric", "value"], cells(estimate).items())
+    if estimate.seeds > 1:
+        print(f"Mean ± standard error over {estimate.seeds} seeds, {seconds:.3g} s each.")
+    else:
+        print(f"One seed, {seconds:.3g} s. For standard errors, add --repeats 10.")
+
+
+def init(file: str, **options: Any) -> None:
+    from evohtm.cli.progress import Notes
+
+    roles = evohtm.init(file, observer=Notes(), **options)
+    if len(roles):
+        display.table(roles)
+    print(f"Wrote {file}. Edit it as you like, then: evohtm run {shlex.quote(file)}")
+
+
+def reproduce(paper: str, out: str | None) -> None:
+    from evohtm.cli.progress import Notes
+    from evohtm.results.numbers import show
+
+    results = evohtm.reproduce(paper, out=out, observer=Notes())
+    for title, part in results.groupby("table", sort=False):
+        print(f"{title}\n")
+        display.table(part.drop(columns="table").map(lambda cell: show(cell, digits=3)))
+    display.paragraph(results.attrs["method"])
+    print("Wrote", *results.attrs["files"], sep="\n  ")
+
+
+def report(run: str, output: str | None, figures: str | None) -> None:
+    print(f"Wrote {evohtm.report(run, output=output, figures=figures)}" + (f" and the figures in {figures}" if figures else ""))
+
+
+def _assignments(texts: list[str]) -> Params:
+    for text in texts:
+        if "=" not in text:
+            raise InputError(f"--set takes NAME=VALUE, not {text!r}")
+    return {name.strip(): parse_value(value) for name, _, value in (text.partition("=") for text in texts)}

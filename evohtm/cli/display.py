@@ -1,0 +1,61 @@
+"""Results for a terminal of 80 columns or more."""
+
+import re
+import shutil
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from evohtm.results.run import Run
+
+MAX_CAUSES = 8
+
+
+def paragraph(text: str, indent: str = "") -> None:
+    width = shutil.get_terminal_size().columns - 1
+    print(textwrap.fill(_harmless(text), width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False))
+
+
+def rows(header: Sequence[str], cells: Iterable[Sequence[str]]) -> None:
+    from tabulate import tabulate
+
+    lines = [[_harmless(cell) for cell in row] for row in cells]
+    print(tabulate(lines, [_harmless(name) for name in header], disable_numparse=bool(lines)), end="\n\n")
+
+
+def table(cells: "pd.DataFrame") -> None:
+    rows(list(cells.columns), cells.to_numpy().tolist())
+
+
+def run(stored: "Run") -> None:
+    """How it stands, its best genome, its failures, and what to do next."""
+    from evohtm.results.summary import summarize, without_result
+
+    progress = f"{stored.generations} of {stored.space.search.generations} generations, {len(stored.trials):,} trials"
+    print(f"{stored.folder}: {stored.state}, {progress}\n")
+    if stored.best:
+        summary = summarize(stored, stored.best)
+        table(summary.parameters[~summary.parameters["parameter"].isin(stored.space.fixed)])
+        table(summary.metrics)
+    for note in summary.notes if stored.best else [without_result(stored)]:
+        paragraph(note)
+    if failures := stored.failures():
+        print(f"\n{sum(count for _, count, _ in failures):,} trials gave no result:")
+        for cause, count, first in failures[:MAX_CAUSES]:
+            paragraph(f"{count} × {cause} (first: trial {first.number})", "  ")
+        if len(failures) > MAX_CAUSES:
+            print(f"  and {len(failures) - MAX_CAUSES} other causes, which the report lists")
+    print()
+    if not stored.running:
+        print(f"Resume:  {stored.command('resume', '--generations +10' if stored.state == 'finished' else '')}")
+    if stored.best:
+        print(f"Export:  {stored.command('export', '-o best.toml')}")
+    print(f"Report:  {stored.command('report')}")
+
+
+def _harmless(text: str) -> str:
+    """Without the control characters by which users' text could drive the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)

@@ -1,0 +1,99 @@
+"""The commands' arguments. Each has the name of the API parameter that it feeds."""
+
+import argparse
+import sys
+from typing import Any, NoReturn
+
+SPACE = "a TOML file, or quick (the default), stability, stability-2017, forgetting, digits or digits-incremental"
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+class Version(argparse.Action):
+    def __call__(self, *_: Any, **__: Any) -> NoReturn:
+        from importlib.metadata import version
+
+        print(f"evohtm {version('evohtm')}")
+        sys.exit()
+
+
+def build_parser() -> Parser:
+    parser = Parser(prog="evohtm", description="Evolve the parameters of HTM models.", epilog="To begin: evohtm run")
+    parser.add_argument("--version", action=Version, nargs=0, default=argparse.SUPPRESS, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+
+    run = command("run", "start a search")
+    run.add_argument("space", nargs="?", default="quick", metavar="SPACE", help=SPACE)
+    run.add_argument("--out", metavar="DIR", help="the run folder (default: a new one under runs/)")
+    run.add_argument("--resume", action="store_true", help="continue the run in --out, if there is one")
+    run.add_argument("--seed", type=int, default=0, metavar="N", help="the same seed gives the same run (default: 0)")
+    run.add_argument("--population", type=int, metavar="N", help="evaluations per generation")
+    run.add_argument("--generations", type=int, metavar="N", help="the run's total, the first population included")
+    _add_sitting(run)
+    run.add_argument("--start-from", metavar="RUN|FILE", help="begin with the best of a run or an exported table")
+    _add_set(run)
+
+    resume = command("resume", "continue a run")
+    resume.add_argument("run", metavar="RUN", help="the run folder")
+    resume.add_argument("--generations", metavar="N|+N", help="a new total, or how many to add to the budget")
+    _add_sitting(resume)
+
+    status = command("status", "show how a run stands, or list the runs")
+    status.add_argument("run", nargs="?", metavar="RUN", help="the run folder (default: all under runs/)")
+    status.add_argument("--json", action="store_true", help="print JSON")
+
+    export = command("export", "write the recommended genome, or more records")
+    export.add_argument("run", metavar="RUN", help="the run folder")
+    records = export.add_mutually_exclusive_group()
+    records.add_argument("--top", type=int, metavar="N", help="the N best genomes")
+    records.add_argument("--pareto", action="store_true", help="the Pareto front")
+    records.add_argument("--all", action="store_true", help="every search evaluation")
+    export.add_argument("--format", metavar="csv|json|md|tex|toml", help="default: the extension of -o, else md")
+    export.add_argument("-o", "--output", metavar="FILE", help="default: standard output")
+
+    evaluate = command("evaluate", "measure one genome")
+    evaluate.add_argument("space", nargs="?", default="quick", metavar="SPACE", help=SPACE)
+    evaluate.add_argument("--params", metavar="FILE", help="an exported table (default: each gene's default)")
+    _add_set(evaluate)
+    evaluate.add_argument("--seed", type=int, default=0, metavar="N", help="the first seed (default: 0)")
+    evaluate.add_argument("--repeats", type=int, default=1, metavar="N", help="seeds to average over (default: 1)")
+    _add_workers(evaluate)
+    evaluate.add_argument("--json", action="store_true", help="print JSON")
+
+    init = command("init", "write a space file to edit")
+    init.add_argument("file", metavar="FILE", help="the file to write")
+    init.add_argument("--from", dest="source", metavar="SPACE|SCRIPT", help="a space to copy, or a Python file to tune")
+    init.add_argument("--data", metavar="PATH", help="your own table: CSV, TSV or NPZ")
+    init.add_argument("--label", metavar="COLUMN", help="the column that names the object or target")
+    init.add_argument("--group", metavar="COLUMN", help="the column that names the subject or recording")
+    init.add_argument("--order", metavar="COLUMN", help="the column that gives the time")
+
+    reproduce = command("reproduce", "repeat a paper's experiments")
+    reproduce.add_argument("paper", choices=("stability", "forgetting"))
+    reproduce.add_argument("--out", metavar="DIR", help="where files go (default: runs/reproduce-PAPER)")
+
+    report = command("report", "write an HTML report on a run")
+    report.add_argument("run", metavar="RUN", help="the run folder")
+    report.add_argument("-o", "--output", metavar="FILE", help="default: report.html in the run folder")
+    report.add_argument("--figures", metavar="DIR", help="also write each plot as PDF and SVG, with its data as CSV")
+    return parser
+
+
+def _add_sitting(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--time", metavar="8h", help="search for this long; with --generations, at most this long")
+    _add_workers(command)
+    command.add_argument("--scheduler", metavar="ADDRESS", help="evaluate on this Dask cluster")
+
+
+def _add_workers(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--workers", type=int, metavar="N", help="processes (default: what cores and memory allow)")
+
+
+def _add_set(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="fix a parameter; may be repeated")

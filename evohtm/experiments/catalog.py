@@ -1,0 +1,45 @@
+"""From a space's `experiment` and [data] to an experiment. Each is imported only when it is needed."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from evohtm.errors import InputError
+from evohtm.experiments.base import Experiment
+from evohtm.inputs import Params, unknown
+
+BUILT_IN = ("stability", "forgetting")
+
+
+def build_experiment(name: str, data: Params | None, objectives: Collection[str], folder: Path) -> Experiment:
+    """Paths are relative to `folder`."""
+    if name not in BUILT_IN:
+        return _script(name, data, objectives, folder)
+    if data is None:
+        return _paper_task(name)
+    from evohtm.experiments.data.dataset import load_dataset
+    from evohtm.experiments.forgetting_data import LabelledRows
+    from evohtm.experiments.stability_data import LabelledObjects
+
+    dataset = load_dataset(data, folder)
+    return LabelledObjects(dataset) if name == "stability" else LabelledRows(dataset, regress="mse" in objectives)
+
+
+def _paper_task(name: str) -> Experiment:
+    if name == "stability":
+        from evohtm.experiments.stability import RandomObjects
+
+        return RandomObjects()
+    from evohtm.experiments.forgetting import Sine
+
+    return Sine()
+
+
+def _script(name: str, data: Params | None, objectives: Collection[str], folder: Path) -> Experiment:
+    from evohtm.experiments.script import Script
+
+    file, _, function = name.rpartition(":")
+    if not file or not function.isidentifier():
+        raise InputError(f'{unknown("experiment", name, BUILT_IN)} (your own is written "my_model.py:evaluate")')
+    if data is not None and (data.keys() != {"path"} or not isinstance(data["path"], str)):
+        raise InputError("with your own objective, [data] takes a path and nothing else")
+    return Script(folder / file, function, data and (folder / data["path"]).resolve(), next(iter(objectives)))

@@ -1,0 +1,72 @@
+"""What the estimators share: saving, and reading tables of numbers and categories."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from evohtm.errors import InputError
+from evohtm.inputs import Params
+from evohtm.models.storage import Contents, Storable
+
+
+class Estimator(Storable, BaseEstimator):
+    """Subclasses say in `parts` what else they learn, besides the usual attributes."""
+
+    parts: ClassVar[dict[str, Any]] = {}
+    """By attribute, a class with `contents` and `from_contents`."""
+    _USUAL = ("n_features_in_", "feature_names_in_", "classes_", "flat_")
+    classes_: np.ndarray
+
+    @classmethod
+    def parameter_names(cls) -> list[str]:
+        return list(cls._get_param_names())
+
+    def contents(self) -> Contents:
+        check_is_fitted(self)
+        usual = {name: np.asarray(getattr(self, name)).tolist() for name in self._USUAL if hasattr(self, name)}
+        parts = {f"{name}/{k}": v for name in self.parts for k, v in getattr(self, name).contents().items()}
+        parameters = {name: value for name, value in self.get_params().items() if not hasattr(value, "random")}
+        return {"parameters": parameters, "attributes": usual} | parts
+
+    @classmethod
+    def from_contents(cls, contents: Contents) -> Self:
+        estimator = cls(**contents["parameters"])
+        for name, value in contents["attributes"].items():
+            kind = object if name == "feature_names_in_" else None
+            setattr(estimator, name, np.array(value, kind) if isinstance(value, list) else value)
+        for name, part in cls.parts.items():
+            own = {key.removeprefix(f"{name}/"): value for key, value in contents.items() if key.startswith(f"{name}/")}
+            setattr(estimator, name, part.from_contents(own))
+        return estimator
+
+    def _settings(self) -> Params:
+        """The parameters as plain values, without the seed."""
+        values = {name: value for name, value in self.get_params().items() if name != "random_state"}
+        return {name: value.tolist() if hasattr(value, "tolist") else value for name, value in values.items()}
+
+    def _rng(self) -> np.random.Generator:
+        legacy = isinstance(self.random_state, np.random.RandomState)
+        return np.random.default_rng(self.random_state.randint(2**31) if legacy else self.random_state)
+
+    def _table(self, X: Any, reset: bool) -> pd.DataFrame:
+        """A data frame keeps its categories. Anything else must hold numbers, with NaN for the missing."""
+        if isinstance(X, pd.DataFrame) and not all(map(pd.api.types.is_numeric_dtype, X.dtypes)):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            return X.infer_objects()
+        checked = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite="allow-nan")
+        return pd.DataFrame(checked.toarray() if sparse.issparse(checked) else checked)
+
+    def _labels(self, y: np.ndarray, reset: bool, classes: Any = None) -> np.ndarray:
+        """Each row's index into `classes_`, which is set on `reset`."""
+        check_classification_targets(y)
+        if reset:
+            self.classes_ = np.unique(y if classes is None else classes)
+        labels = pd.Index(self.classes_).get_indexer(pd.Index(y))
+        if (labels < 0).any():
+            raise InputError(f"the label {y[labels < 0][0]} is new; give all `classes` in the first call of partial_fit")
+        return labels.astype(np.int64)

@@ -1,0 +1,107 @@
+"""The stability pooler, with its encoder, as a transformer and as a classifier."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, check_X_y
+
+from evohtm.errors import InputError
+from evohtm.models.classifier import Classifier
+from evohtm.models.encoder import Encoder, TableParameters
+from evohtm.models.estimators.base import Estimator
+from evohtm.models.pooler.model import Pooler
+from evohtm.models.scaling import Scales
+
+_DEFAULT = TableParameters()
+
+
+class _PoolerEstimator(Estimator):
+    parts: ClassVar[dict[str, Any]] = {"scales_": Scales, "encoder_": Encoder, "pooler_": Pooler, "classifier_": Classifier}
+
+    def __init__(
+        self,
+        *,
+        enc_size: int = _DEFAULT.enc_size,
+        enc_sparsity: float = _DEFAULT.enc_sparsity,
+        init_mean: float = _DEFAULT.init_mean,
+        init_std: float = _DEFAULT.init_std,
+        alpha: float = _DEFAULT.alpha,
+        cols: int = _DEFAULT.cols,
+        col_sparsity: float = _DEFAULT.col_sparsity,
+        pool_fraction: float = _DEFAULT.pool_fraction,
+        dec: float = _DEFAULT.dec,
+        inc: float = _DEFAULT.inc,
+        thresh: float = _DEFAULT.thresh,
+        prox_segs: int = _DEFAULT.prox_segs,
+        min_stab: float = _DEFAULT.min_stab,
+        encode: bool = _DEFAULT.encode,
+        play: str = _DEFAULT.play,
+        passes: int = _DEFAULT.passes,
+        dwell: int = _DEFAULT.dwell,
+        random_state: Any = 0,
+    ) -> None:
+        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+
+    def _fit(self, table: pd.DataFrame, labels: np.ndarray | None, groups: Any) -> Self:
+        """Rows without labels can only be played in order."""
+        p, rng = TableParameters.parse(self._settings() | ({"play": "rows"} if labels is None else {})), self._rng()
+        labels = np.zeros(len(table), np.int64) if labels is None else labels
+        check_consistent_length(table, labels, groups)
+        self.scales_ = Scales.fit(table)
+        self.encoder_ = Encoder(p, self.scales_.category_counts)
+        self.pooler_ = Pooler(seed=rng, **p.pooler(table.shape[1]).model_dump())
+        self.classifier_ = Classifier.new(p.cols, labels.max() + 1, rng)
+        stream = self.encoder_.stream(labels, None if groups is None else np.asarray(groups), rng)
+        self.encoder_.train(self.pooler_, self._positions(table), stream, self.classifier_, labels)
+        return self
+
+    def _positions(self, table: pd.DataFrame) -> np.ndarray:
+        if self.encoder_.parameters.encode:
+            return self.scales_.positions(table)
+        if not np.isin(table.to_numpy(), (0, 1)).all():
+            raise InputError("with encode=False, every value must be 0 or 1")
+        return table.to_numpy(np.float32)
+
+    def _codes(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.encoder_.infer(self.pooler_, self._positions(self._table(X, reset=False)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+class StabilityPooler(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _PoolerEstimator):
+    """Turns rows into a sparse matrix of 0s and 1s, with a column for each of the pooler's."""
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """`y` names each row's object, and only sets the order of training. `groups` marks sequences."""
+        labels = None if y is None else pd.factorize(np.ravel(y), use_na_sentinel=False)[0].astype(np.int64)
+        distinct = labels is not None and 2 * labels.max() >= len(labels)  # A quantity names no objects.
+        return self._fit(self._table(X, reset=True), None if distinct else labels, groups)
+
+    def transform(self, X: Any) -> sparse.csr_array:
+        codes = np.sort(self._codes(X), axis=1)
+        starts = np.arange(0, codes.size + 1, codes.shape[1], dtype=np.int32)
+        return sparse.csr_array((np.ones(codes.size), codes.ravel(), starts), (len(codes), self._n_features_out))
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.pooler_.parameters.cols
+
+
+class StabilityClassifier(ClassifierMixin, _PoolerEstimator):
+    """The pooler with the paper's statistical classifier: the model that a search on a table measures."""
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        table = self._table(X, reset=True)
+        _, checked = check_X_y(np.zeros((len(table), 1)), y, estimator=self)
+        return self._fit(table, self._labels(checked, reset=True), groups)
+
+    def predict(self, X: Any) -> np.ndarray:
+        codes = self._codes(X)
+        return self.classes_[self.classifier_.predict(codes)]

@@ -1,0 +1,122 @@
+"""The SDR-RBF network as a regressor and as a classifier. Both learn from rows in the order given."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from evohtm.errors import InputError
+from evohtm.models.estimators.base import Estimator
+from evohtm.models.rbf.network import Network, NetworkParameters
+
+_DEFAULT = NetworkParameters()
+
+
+class _NetworkEstimator(Estimator):
+    parts: ClassVar[dict[str, Any]] = {"network_": Network}
+
+    def _learn(self, inputs: np.ndarray, targets: np.ndarray, reset: bool, passes: int) -> Self:
+        if not isinstance(passes, int | np.integer) or passes < 0:
+            raise InputError(f"passes should be a whole number, 0 or more, not {passes!r}")
+        if reset:
+            parameters = NetworkParameters.pick(self._settings())
+            self.network_ = Network(parameters, *self._input_range(inputs), targets.shape[1], self._rng())
+        if targets.shape[1] != len(self.network_.state.biases):
+            raise InputError(f"y has {targets.shape[1]} columns, and had {len(self.network_.state.biases)} at first")
+        self.network_.train(inputs, targets, int(passes))
+        return self
+
+    def _input_range(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where prototypes start. A single row has no range, so it is widened to take in 0 and 1."""
+        low, high = inputs.min(axis=0), inputs.max(axis=0)
+        if self.input_range is not None:
+            low[:], high[:] = self.input_range
+        return (np.minimum(low, 0), np.maximum(high, 1)) if (low == high).all() else (low, high)
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.network_.predict(validate_data(self, X, reset=False, dtype=np.float32))
+
+
+class SDRRBFRegressor(MultiOutputMixin, RegressorMixin, _NetworkEstimator):
+    """The defaults are the paper's. `fit` starts anew and makes `passes` passes; `partial_fit` makes one more."""
+
+    def __init__(
+        self,
+        *,
+        grid: Any = (16, 16),
+        c1: float = _DEFAULT.c1,
+        c2: float = _DEFAULT.c2,
+        alpha: float = _DEFAULT.alpha,
+        beta: float = _DEFAULT.beta,
+        eta: float = _DEFAULT.eta,
+        radius: int = _DEFAULT.radius,
+        w0: float = _DEFAULT.w0,
+        epsilon: float = _DEFAULT.epsilon,
+        bias: bool = _DEFAULT.bias,
+        init_weight: float = _DEFAULT.init_weight,
+        input_grid: Any = None,
+        field: int | None = None,
+        input_range: Any = None,
+        passes: int = 16,
+        random_state: Any = 0,
+    ) -> None:
+        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+
+    def fit(self, X: Any, y: Any) -> Self:
+        return self._fit(X, y, True, self.passes)
+
+    def partial_fit(self, X: Any, y: Any) -> Self:
+        return self._fit(X, y, not hasattr(self, "network_"), 1)
+
+    def _fit(self, X: Any, y: Any, reset: bool, passes: int) -> Self:
+        inputs, targets = validate_data(self, X, y, reset=reset, dtype=np.float32, multi_output=True, y_numeric=True)
+        self.flat_ = targets.ndim == 1
+        return self._learn(inputs, targets.reshape(len(inputs), -1), reset, passes)
+
+    def predict(self, X: Any) -> np.ndarray:
+        outputs = self._outputs(X)
+        return outputs[:, 0] if self.flat_ else outputs
+
+
+class SDRRBFClassifier(ClassifierMixin, _NetworkEstimator):
+    """One output per class. The defaults suit classes that come in sequence, with inputs from 0 to 1."""
+
+    def __init__(
+        self,
+        *,
+        grid: Any = (16, 16),
+        c1: float = 11.0,
+        c2: float = 2.7,
+        alpha: float = 0.5,
+        beta: float = 0.12,
+        eta: float = 0.026,
+        radius: int = 5,
+        w0: float = 0.59,
+        epsilon: float = _DEFAULT.epsilon,
+        bias: bool = False,
+        init_weight: float = 0.0,
+        input_grid: Any = None,
+        field: int | None = None,
+        input_range: Any = None,
+        passes: int = 1,
+        random_state: Any = 0,
+    ) -> None:
+        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+
+    def fit(self, X: Any, y: Any) -> Self:
+        return self._fit(X, y, None, True, self.passes)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """The first call needs all `classes`, unless its own `y` has them."""
+        return self._fit(X, y, classes, not hasattr(self, "network_"), 1)
+
+    def _fit(self, X: Any, y: Any, classes: Any, reset: bool, passes: int) -> Self:
+        inputs, checked = validate_data(self, X, y, reset=reset, dtype=np.float32)
+        labels = self._labels(checked, reset, classes)
+        return self._learn(inputs, labels[:, None] == np.arange(len(self.classes_)), reset, passes)
+
+    def predict(self, X: Any) -> np.ndarray:
+        outputs = self._outputs(X)
+        return self.classes_[outputs.argmax(axis=1)]

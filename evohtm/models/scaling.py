@@ -1,0 +1,79 @@
+"""Columns of numbers and categories, put on a common footing."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from evohtm.errors import InputError
+from evohtm.models.storage import Contents
+
+
+class Scales(NamedTuple):
+    """What the training rows say about each column: its range, or its categories."""
+
+    low: np.ndarray
+    span: np.ndarray  # NaN where the column is constant, and so says nothing
+    middle: np.ndarray  # the mean position
+    categories: list[list[str]]  # empty for a column of numbers
+
+    @classmethod
+    def fit(cls, table: pd.DataFrame) -> Self:
+        low, span, middle = np.zeros(table.shape[1]), *np.full((2, table.shape[1]), np.nan)
+        categories: list[list[str]] = []
+        for i, (_, column) in enumerate(table.items()):
+            known, numeric = column.dropna(), pd.api.types.is_numeric_dtype(column)
+            categories.append([] if numeric else known.astype(str).unique().tolist())
+            if numeric and len(known) and known.min() != known.max():
+                values = known.to_numpy(float)
+                low[i], high = _range(values)
+                span[i] = high - low[i]
+                middle[i] = (values.clip(low[i], high).mean() - low[i]) / span[i]
+        return cls(low, span, middle, categories)
+
+    @property
+    def category_counts(self) -> np.ndarray:
+        return np.array([len(categories) for categories in self.categories], np.int64)
+
+    def positions(self, table: pd.DataFrame) -> np.ndarray:
+        """Numbers as 0 to 1, clipped, and categories by index. NaN stands for a cell that says nothing."""
+        positions = np.empty(table.shape, np.float32)
+        for i, (name, column) in enumerate(table.items()):
+            if self.categories[i]:
+                indices = pd.Index(self.categories[i]).get_indexer(pd.Index(column.astype(str)))
+                known = (indices >= 0) & column.notna().to_numpy() & (len(self.categories[i]) > 1)
+                positions[:, i] = np.where(known, indices, np.nan)
+            elif np.isnan(self.span[i]):
+                positions[:, i] = np.nan
+            else:
+                positions[:, i] = ((_numbers(name, column) - self.low[i]) / self.span[i]).clip(0, 1)
+        return positions
+
+    def dense(self, positions: np.ndarray) -> np.ndarray:
+        """Positions as coordinates: categories one-hot, and the mean in place of a missing number."""
+        columns = [
+            column[:, None] == np.arange(count) if count else np.where(np.isnan(column), middle, column)
+            for column, count, middle in zip(positions.T, self.category_counts, self.middle, strict=True)
+        ]
+        return np.nan_to_num(np.column_stack(columns).astype(np.float32))
+
+    def contents(self) -> Contents:
+        return self._asdict()
+
+    @classmethod
+    def from_contents(cls, contents: Contents) -> Self:
+        return cls(**contents)
+
+
+def _range(values: np.ndarray) -> tuple[float, float]:
+    """The least and greatest value, ignoring any so far out that the rest would all look alike."""
+    first, last = np.quantile(values, (0.01, 0.99), method="inverted_cdf")
+    near = values[(values >= 2 * first - last) & (values <= 2 * last - first)] if last > first else values
+    return near.min(), near.max()
+
+
+def _numbers(name: Any, column: pd.Series) -> np.ndarray:
+    try:
+        return column.to_numpy(float, na_value=np.nan)
+    except ValueError:
+        raise InputError(f"column {name!r} held numbers in training, and now holds text") from None

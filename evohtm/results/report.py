@@ -1,0 +1,57 @@
+"""The HTML report: one file, with no scripts and nothing to fetch."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+
+from evohtm.experiments.base import Exhibit
+from evohtm.outputs import make_folder, write_text
+from evohtm.results import insights, plots
+from evohtm.results.charts import Chart
+from evohtm.results.formats import toml_lines
+from evohtm.results.run import Run
+from evohtm.results.summary import summarize, without_result
+
+MAX_CAUSES = 50
+
+
+def write_report(run: Run, exhibits: Sequence[Exhibit], notes: Sequence[str], path: Path, figures: Path | None) -> None:
+    charts = _charts(run) | {"model": [plots.exhibit(item) for item in exhibits]}
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("evohtm.results"), autoescape=True, trim_blocks=True)
+    failures = run.failures()
+    page = environment.get_template("report.html").render(
+        run=run,
+        summary=run.best and summarize(run, run.best),
+        no_result=without_result(run),
+        charts=charts,
+        notes=notes,
+        convergence=run.best and insights.last_improvement(run),
+        bounds=insights.genes_at_bounds(run),
+        failures=failures[:MAX_CAUSES],
+        other_failures=sum(count for _, count, _ in failures[MAX_CAUSES:]),
+        space=_space_as_toml(run),
+    )
+    write_text(path, page)
+    for chart in (chart for section in charts.values() for chart in section) if figures else ():
+        chart.save(make_folder(figures or Path()))
+
+
+def _charts(run: Run) -> dict[str, list[Chart]]:
+    if not run.best:
+        return {}
+    trials, shares = run.all(), insights.importances(run)
+    genes = list(run.space.genes if shares.empty else shares.index)[: plots.MAX_GENES]
+    return {
+        "progress": [plots.progress(trials)],
+        "importance": [] if shares.empty else [plots.importance(shares)],
+        "fronts": plots.fronts(run, trials),
+        "genes": [plots.gene(run, trials, name) for name in genes],
+    }
+
+
+def _space_as_toml(run: Run) -> str:
+    space = run.space.model_dump(exclude={"genes"}, exclude_none=True)
+    space["genes"] = {name: gene.model_dump(exclude_defaults=True) for name, gene in run.space.genes.items()}
+    tables = (f"\n[{name}]\n{toml_lines(table)}" for name, table in space.items() if isinstance(table, dict))
+    return toml_lines({"experiment": run.space.experiment}) + "".join(tables)

@@ -1,0 +1,102 @@
+"""The next generation's genomes. They follow from the space, the seed and the earlier trials alone."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from evohtm.inputs import Params
+from evohtm.search.genes import Genes
+from evohtm.search.history import History, identities
+from evohtm.search.islands import next_sources, remembered
+from evohtm.search.seeds import Purpose, seeds
+
+BATCH = 32
+"""A larger population is screened in batches of this size."""
+ROUNDS = 3
+BROOD = 500
+SHORTLIST = 120
+ROUND_PARENTS = 24
+
+
+def breed(history: History, run_seed: int, starters: Sequence[Params]) -> list[Params]:
+    space, genes = history.space, history.genes
+    [seed] = seeds(run_seed, Purpose.BREEDING, history.generations, 1)
+    litter, rng = Litter(history), np.random.default_rng(seed)
+    if not history.generations:
+        given = [*filter(None, [space.default_genome]), *starters]
+        for genome in given:
+            litter.add(genes.points([genome]), genome)
+    if (rows := next_sources(history)) is not None:
+        _add_screened_offspring(litter, history, rows, seed)
+    litter.add(_latin_hypercube(genes, litter.room, rng))
+    if litter.room:  # A small discrete space: look for what is left of it, then try the leaders again.
+        litter.add(_latin_hypercube(genes, 4096 + litter.size, rng))
+        repeats = [history.trials[row].genome for row in history.fitness.ranking()[: litter.size]] or list(litter.genomes)
+        litter.genomes += [repeats[place % len(repeats)] for place in range(litter.room)]
+    return litter.genomes
+
+
+class Litter:
+    """A generation in the making. It takes no genome that is known already."""
+
+    def __init__(self, history: History) -> None:
+        self.history, self.size = history, history.space.search.population
+        self.genomes: list[Params] = []
+        self.taken: set[bytes] = set()
+
+    @property
+    def room(self) -> int:
+        return self.size - len(self.genomes)
+
+    def new(self, points: np.ndarray) -> np.ndarray:
+        rows = {key: row for row, key in enumerate(identities(points)) if key not in self.history.known}
+        return points[[row for key, row in rows.items() if key not in self.taken]]
+
+    def add(self, points: np.ndarray, exactly: Params | None = None) -> None:
+        """`exactly` is a single point's genome, which the way through the unit cube would round."""
+        points = self.new(points)[: self.room]
+        self.taken.update(identities(points))
+        self.genomes += [exactly] * len(points) if exactly else self.history.genes.genomes(points)
+
+
+def _latin_hypercube(genes: Genes, count: int, rng: np.random.Generator) -> np.ndarray:
+    strata = rng.permuted(np.tile(np.arange(count), (len(genes), 1)), axis=1).T
+    return genes.snap((strata + rng.random(strata.shape)) / max(1, count))
+
+
+def _add_screened_offspring(litter: Litter, history: History, rows: np.ndarray, seed: int) -> None:
+    """A few rounds of the genetic algorithm run on the model alone, and only their best are evaluated."""
+    # These libraries are slow to import, and the first generation does without them.
+    from evohtm.search.screening import ParetoScreen, WeightedScreen
+    from evohtm.search.variation import offspring, seeded
+
+    fitness = history.fitness.take(rows)
+    pareto = history.space.search.selection == "pareto" and fitness.merits.shape[1] > 1 and fitness.feasible.sum() > 2
+    with seeded(seed), threadpool_limits(1):  # With more threads, rounding would depend on their number.
+        screen = (ParetoScreen if pareto else WeightedScreen)(history.genes, history.points[rows], fitness)
+        for _ in range(0, litter.size, BATCH):
+            parents, merit, shortlist = screen.parents, screen.merit, history.points[:0]
+            for _ in range(ROUNDS):
+                if len(brood := litter.new(offspring(history.genes, parents, merit, BROOD))):
+                    promise = screen.promise(brood)
+                    best = np.argsort(-promise, kind="stable")[:SHORTLIST]
+                    parents, merit = brood[best[:ROUND_PARENTS]], promise[best[:ROUND_PARENTS]]
+                    shortlist = litter.new(np.concatenate([shortlist, brood[best]]))
+            if count := min(BATCH, litter.room, len(shortlist)):
+                litter.add(shortlist[screen.choose(shortlist, count)])
+
+
+def leaders(history: History, count: int) -> list[Params]:
+    """Distinct genomes, taken in turn from the best by the model and the best as measured."""
+    from evohtm.search.screening import WeightedScreen
+
+    everything = np.arange(len(history.trials))
+    rows = np.union1d(remembered(history, everything, everything), history.fitness.ranking()[:count])
+    fitness = history.fitness.take(rows)
+    with threadpool_limits(1):
+        expected = WeightedScreen(history.genes, history.points[rows], fitness).expected
+    order = np.column_stack([np.lexsort((-expected, ~fitness.feasible)), fitness.ranking()]).ravel()
+    order = rows[order[~np.isnan(fitness.score[order])]]
+    distinct = dict(zip(identities(history.points[order]), order, strict=True))
+    return [history.trials[row].genome for row in list(distinct.values())[:count]]

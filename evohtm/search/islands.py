@@ -1,0 +1,59 @@
+"""Which earlier trials a generation is bred from.
+
+A model-guided search climbs the first hill that it finds. So after an opening, two generations in three
+go to a scout: a fresh search that sees only its own trials, and lives for a fixed time. The others go to
+the champion, which builds on the best trials of all, a scout's included.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from evohtm.search.history import History
+
+MEMORY = 128
+"""The most trials that a model is trained on, which bounds the cost of breeding."""
+
+
+class Schedule(NamedTuple):
+    """All in generations."""
+
+    sampling: int
+    opening: int
+    scout_life: int
+
+    @classmethod
+    def of(cls, genes: int, population: int) -> "Schedule":
+        sampling = math.ceil(min(1.5 * genes + 2, MEMORY / 2) / population)
+        opening, life = (max(sampling + 7, math.ceil(trials / population)) for trials in (200 + 15 * genes, 50 + 15 * genes))
+        return cls(sampling, opening, life)
+
+    def island(self, generations: np.ndarray) -> np.ndarray:
+        """0 for the champion's generations, and a scout's number for its own."""
+        rounds, turn = np.divmod(generations - self.opening, 3)
+        return np.where((rounds < 0) | (turn == 2), 0, 1 + (2 * rounds + turn) // self.scout_life)
+
+
+def next_sources(history: History) -> np.ndarray | None:
+    """The trials that the next generation learns from, or None if it is to sample the space afresh."""
+    population = history.space.search.population
+    schedule = Schedule.of(len(history.genes), population)
+    islands = schedule.island(np.arange(history.generations + 1))
+    own = np.flatnonzero(np.repeat(islands[:-1] == islands[-1], population))
+    if len(own) < schedule.sampling * population:
+        return None
+    return remembered(history, own, own if islands[-1] else np.arange(len(history.trials)))
+
+
+def remembered(history: History, own: np.ndarray, visible: np.ndarray) -> np.ndarray:
+    """Half of the memory holds the best visible trials, and the rest the island's latest."""
+    fitness = history.fitness.take(visible)
+    best = fitness.ranking()
+    if history.space.search.selection == "pareto":
+        front = fitness.front()
+        spread = front[np.unique(np.linspace(0, len(front) - 1, min(len(front), MEMORY // 2)).astype(int))]
+        best = np.concatenate([spread, best[: MEMORY // 2][~np.isin(best[: MEMORY // 2], spread)]])
+    best = visible[best[: MEMORY // 2]]
+    latest = np.setdiff1d(own[-MEMORY:], best)[len(best) - MEMORY :]
+    return np.union1d(best, latest)

@@ -1,0 +1,104 @@
+"""Screens: which trials become parents, and which of their many offspring get evaluated."""
+
+import moocore
+import numpy as np
+from scipy.stats import rankdata
+
+from evohtm.search.fitness import Fitness
+from evohtm.search.genes import Genes
+from evohtm.search.surrogate import Surrogate
+from evohtm.search.variation import survivors
+
+PARENTS = 8
+FRONT_PARENTS = 24
+PESSIMISM = 2.0
+"""Without it the model is drawn to the corners of the cube, where it knows least."""
+BOLDNESS = (0.5, 3.0)
+"""Over a batch, from the first place to the last: how many standard deviations of doubt count as merit."""
+
+
+class WeightedScreen:
+    """Models the score. Parents are the best by the model, so that one lucky trial does not rule."""
+
+    def __init__(self, genes: Genes, points: np.ndarray, fitness: Fitness) -> None:
+        self.model = Surrogate(genes, points, desirability(fitness), PESSIMISM)
+        self.expected = self.model.predict(points)[0]
+        best = np.argsort(-self.expected, kind="stable")[:PARENTS]
+        self.parents, self.merit = points[best], self.expected[best]
+
+    def promise(self, points: np.ndarray) -> np.ndarray:
+        """Higher is better. Each point gets its best rank under a cautious, a middling and a bold view."""
+        mean, doubt = self.model.predict(points)
+        return np.max([rankdata(mean + boldness * doubt) for boldness in np.linspace(*BOLDNESS, 3)], axis=0)
+
+    def choose(self, points: np.ndarray, count: int) -> list[int]:
+        """Each pick removes the doubt around it, as its trial will, so that the next goes elsewhere."""
+        mean, covariance, picks = self.model.predict(points)[0], self.model.covariance(points), []
+        for boldness in np.linspace(*BOLDNESS, count):
+            picks.append(pick := int(np.argmax(mean + boldness * np.sqrt(covariance.diagonal().clip(0)))))
+            mean[pick] = -np.inf
+            covariance -= np.outer(covariance[pick], covariance[pick]) / (abs(covariance[pick, pick]) + self.model.noise)
+        return picks
+
+
+class ParetoScreen:
+    """Models each objective. Parents are NSGA-II's, and an offspring is as good as it pushes the front out."""
+
+    def __init__(self, genes: Genes, points: np.ndarray, fitness: Fitness) -> None:
+        feasible, scored = fitness.feasible, ~np.isnan(fitness.score)
+        merits = fitness.merits[feasible]
+        front = merits[moocore.is_nondominated(merits, maximise=True)]
+        # Objectives are measured in the front's own extent, and differences far behind it are flattened.
+        extent = np.maximum(np.ptp(front, axis=0), front.max(axis=0) - np.median(merits, axis=0))
+        extent = np.where(extent > 0, extent, np.where(merits.std(axis=0) > 0, merits.std(axis=0), 1))
+        scaled = ((fitness.merits - front.max(axis=0)) / extent).clip(-3, 1)
+        self.front = (front - front.max(axis=0)) / extent
+        self.models = [Surrogate(genes, points[scored], column[scored], PESSIMISM / 2) for column in scaled.T]
+        self.feasibility = None if feasible.all() else Surrogate(genes, points, feasible - 0.5)
+        self.parents = points[feasible][survivors(points[feasible], merits, FRONT_PARENTS)]
+        self.merit = np.zeros(len(self.parents))
+
+    def _hopes(self, points: np.ndarray) -> np.ndarray:
+        hopes = np.column_stack([mean + BOLDNESS[0] * doubt for mean, doubt in (m.predict(points) for m in self.models)])
+        return hopes + 10 * self.feasibility.predict(points)[0].clip(max=0)[:, None] if self.feasibility else hopes
+
+    def promise(self, points: np.ndarray) -> np.ndarray:
+        return _lead(self._hopes(points), self.front)
+
+    def choose(self, points: np.ndarray, count: int) -> list[int]:
+        """Each pick joins the front, as it is hoped to, so that the next goes elsewhere."""
+        hopes, picks = self._hopes(points), []
+        lead = _lead(hopes, self.front)
+        for _ in range(count):
+            picks.append(pick := int(np.argmax(lead)))
+            lead = np.minimum(lead, _lead(hopes, hopes[[pick]]))
+            lead[pick] = -np.inf
+        return picks
+
+
+def _lead(points: np.ndarray, front: np.ndarray) -> np.ndarray:
+    """How much a point could lose on every objective before some member of the front beats it.
+
+    A little of the mean difference is mixed in, or a tiny gain would justify any loss elsewhere.
+    """
+    differences = points[:, None] - front
+    return (differences.max(axis=2) + 0.1 * differences.mean(axis=2)).min(axis=1)
+
+
+def desirability(fitness: Fitness) -> np.ndarray:
+    """One number per trial that is easy to model, whatever the score's scale.
+
+    A logarithm spreads out the good scores and a floor hides how bad the worst are. A violation costs in
+    proportion, so the slope leads back to the constraint's edge. Failures are worst.
+    """
+    feasible, scored = fitness.feasible, ~np.isnan(fitness.score)
+    if feasible.sum() < 3:
+        return -np.argsort(fitness.ranking()).astype(float)
+    best = fitness.score[feasible].max()
+    gaps = np.maximum(best - fitness.score, 0)
+    typical = np.median(gaps[feasible]) or gaps[feasible].max() or 1.0
+    if (infeasible := scored & ~feasible).any():
+        gaps += 2 * typical * fitness.violation / np.median(fitness.violation[infeasible])
+    values = -np.log(gaps / typical + 1)
+    floor = min(np.quantile(values[scored], 0.2), -np.log(2))
+    return np.where(scored, np.maximum(values, floor), floor - 0.25)

@@ -1,0 +1,1 @@
+"""Evaluating genomes in parallel, each in a process that may fail without harm."""
