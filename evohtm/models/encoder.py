@@ -21,6 +21,11 @@ BATCH_BITS = 2_000_000
 
 
 class TableParameters(PoolerParameters):
+    """Encoded rows overlap so much that the published genome gives them all one code, so three defaults differ."""
+
+    init_mean: float = Field(0.14, ge=0, le=1, description="Mean new permanence")
+    alpha: float = Field(1e-4, ge=0, lt=1, description="Rate of the boosting average")
+    dec: float = Field(0.03, ge=0, le=1, description="Permanence decrement")
     enc_sparsity: float = Field(0.2, gt=0, le=1, description="Share of input bits on")
     encode: bool = Field(True, description="Encode, or take bits as they are")
     play: Literal["auto", "rows", "objects"] = Field("auto", description="Rows in order, or by object")
@@ -72,7 +77,7 @@ class Encoder:
         sdrs = SDRs(np.empty(positions.size * self.on, np.int32), np.zeros(len(positions) + 1, np.int64))
         positions = np.require(positions, np.float32, "CW")
         _encode(positions, self.size, self.category_counts > 0, self.first_patterns, self.patterns, sdrs)
-        return sdrs
+        return sdrs._replace(bits=sdrs.bits[: sdrs.starts[-1]])
 
     def batches(self, rows: int) -> Iterator[slice]:
         length = max(1, BATCH_BITS // (self.on * len(self.category_counts)))

@@ -80,7 +80,7 @@ class StabilityPooler(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Pooler
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """`y` names each row's object, and only sets the order of training. `groups` marks sequences."""
-        labels = None if y is None else pd.factorize(np.ravel(y), use_na_sentinel=False)[0].astype(np.int64)
+        labels = None if y is None else pd.factorize(np.asarray(y).ravel(), use_na_sentinel=False)[0].astype(np.int64)
         distinct = labels is not None and 2 * labels.max() >= len(labels)  # A quantity names no objects.
         return self._fit(self._table(X, reset=True), None if distinct else labels, groups)
 

@@ -1,0 +1,100 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_digits, load_iris
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from evohtm import (
+    ColumnScaler,
+    InputError,
+    Pooler,
+    SDRRBFClassifier,
+    SDRRBFRegressor,
+    StabilityClassifier,
+    StabilityPooler,
+)
+
+SMALL = {"cols": 300, "col_sparsity": 0.05, "enc_size": 200, "prox_segs": 2}
+
+
+@parametrize_with_checks(
+    [StabilityPooler(**SMALL), StabilityClassifier(**SMALL), SDRRBFRegressor(), SDRRBFClassifier(), ColumnScaler()]
+)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+def test_the_pooler_works_in_a_pipeline():
+    X, y = load_iris(return_X_y=True)
+    pipeline = make_pipeline(StabilityPooler(**SMALL), LogisticRegression()).fit(X[::2], y[::2])
+    assert pipeline.score(X[1::2], y[1::2]) > 0.85
+
+
+@pytest.mark.parametrize("model", [StabilityClassifier(**SMALL), StabilityPooler(**SMALL), ColumnScaler()])
+def test_saved_models_keep_categories_names_and_labels(model):
+    X, y = load_iris(return_X_y=True, as_frame=True)
+    X, y = X.assign(site=["é", None, "007"] * 50), y.map({0: "NA", 1: "b", 2: "ç"})
+    model.fit(X, y).save("model.npz")
+    loaded = type(model).load("model.npz")
+    answer = "predict" if hasattr(model, "predict") else "transform"
+    assert not (getattr(loaded, answer)(X) != getattr(model, answer)(X)).sum()
+    assert loaded.get_params() == model.get_params()
+    with pytest.raises(ValueError, match="feature names"):
+        getattr(loaded, answer)(X.iloc[:, ::-1])
+
+
+def test_a_saved_network_goes_on_exactly():
+    X, y = load_digits(return_X_y=True)
+    model = SDRRBFClassifier(input_grid=(8, 8), field=5).partial_fit(X[:500] / 16, y[:500], classes=range(10))
+    model.save("network.npz")
+    loaded = SDRRBFClassifier.load("network.npz")
+    for each in (model, loaded):
+        each.partial_fit(X[500:] / 16, y[500:])
+    assert np.array_equal(loaded.network_.predict(X / 16), model.network_.predict(X / 16))
+
+
+def test_partial_fit_row_by_row_equals_fit():
+    x = np.linspace(0, 6, 100)[:, None]
+    online = SDRRBFRegressor(input_range=(0, 6))
+    for row in x:
+        online.partial_fit([row], np.sin(row))
+    assert np.array_equal(online.predict(x), SDRRBFRegressor(passes=1).fit(x, np.sin(x[:, 0])).predict(x))
+
+
+@pytest.mark.parametrize("field", [None, 5])
+def test_classes_in_sequence_are_not_forgotten(field):
+    X, y = load_digits(return_X_y=True)
+    training = np.setdiff1d(np.arange(len(y)), np.arange(0, len(y), 4))
+    training = training[np.argsort(y[training], kind="stable")]
+    model = SDRRBFClassifier(input_grid=(8, 8), field=field, input_range=(0, 1)).fit(X[training] / 16, y[training])
+    assert model.score(X[::4] / 16, y[::4]) > 0.83
+
+
+def test_cells_that_say_nothing_and_values_out_of_range():
+    training = pd.DataFrame({"size": [0.0, 5.0, 10.0], "constant": 3.0, "kind": ["a", "b", "a"]})
+    later = pd.DataFrame({"size": [99.0, np.nan, -4.0], "constant": [1.0, 2.0, 3.0], "kind": ["new", None, "b"]})
+    assert ColumnScaler().fit(training).transform(later).tolist() == [[1, 0, 0, 0], [0.5, 0, 0, 0], [0, 0, 0, 1]]
+    pooler = StabilityPooler(enc_size=30, enc_sparsity=0.2, cols=10).fit(training)
+    sdrs = pooler.encoder_.encode(pooler.scales_.positions(later))
+    assert [row.tolist() for row in np.split(sdrs.bits, sdrs.starts[1:-1])] == [[8, 9], [], [0, 1, 22, 23]]
+
+
+def test_one_wild_value_does_not_flatten_a_column():
+    scaled = ColumnScaler().fit_transform(np.append(np.linspace(0, 1, 500), 1e9)[:, None])
+    assert scaled[[0, 250, 499, 500], 0] == pytest.approx([0, 0.5, 1, 1], abs=0.01)
+
+
+def test_a_wrong_file_is_named():
+    Pooler(enc_size=20, cols=20).save("pooler.npz")
+    with pytest.raises(InputError, match=r"Pooler\.load"):
+        StabilityPooler.load("pooler.npz")
+    Path("cut.npz").write_bytes(Path("pooler.npz").read_bytes()[:900])
+    with pytest.raises(InputError, match="damaged"):
+        Pooler.load("cut.npz")
+    np.savez("new.npz", header='{"format": 2}')
+    with pytest.raises(InputError, match="newer"):
+        Pooler.load("new.npz")

@@ -1,0 +1,85 @@
+import os
+import shlex
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from playwright.sync_api import sync_playwright
+
+import evohtm
+from evohtm.results.run import Run
+from tests.helpers import cli, project, records
+
+CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
+needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH, or in $CHROMIUM")
+MARKUP = "</title></svg><img src=x onerror=alert(1)>$x^$"
+
+
+@pytest.fixture
+def view():
+    """Opens a report offline, and checks that the browser has nothing to complain of or to fetch."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        page, complaints = browser.new_context(offline=True).new_page(), []
+        for event in ("console", "pageerror", "dialog", "requestfailed"):
+            page.on(event, lambda what: complaints.append(what))
+        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or complaints.append(request))
+
+        def open_report(path):
+            page.goto(Path(path).resolve().as_uri())
+            for figure in page.locator("figure").all():
+                assert figure.locator("svg").bounding_box()["height"] > 100
+                assert figure.locator("svg [clip-path]").count() > 0, figure.inner_text()
+            return page
+
+        yield open_report
+        browser.close()
+    assert not complaints
+
+
+@needs_chromium
+def test_the_poolers_report_draws_every_plot(view):
+    evohtm.run(out="run", population=8, generations=2)
+    cli("report", "run", "--figures", "figures")
+    page = view("run/report.html")
+    titles = page.locator("figcaption").all_text_contents()
+    assert len(titles) == 2 + 6 + 11 + 3
+    assert titles[-3:] == ["Overlap before training", "Overlap after training", "Ablations"]
+    assert page.locator("h2").first.inner_text() == "Recommended genome"
+    assert "prox_segs = " in page.locator(".point > title").first.text_content()
+    assert [len(list(Path("figures").glob(f"*.{kind}"))) for kind in ("pdf", "svg", "csv")] == [len(titles)] * 3
+    assert "<image" not in Path("figures/progress.svg").read_text()
+    ablations = pd.read_csv("figures/ablations.csv", index_col=0)["intra_overlap"]
+    assert ablations["recommended"] > 2 * ablations["no stability"]
+
+
+@needs_chromium
+def test_users_text_stays_text_in_a_run_that_mostly_failed(view):
+    genes = f"x = {{ low = 0, high = 1 }}\n'{MARKUP}' = {{ choices = ['{MARKUP}', 'b'] }}"
+    body = f"if params['x'] > 0.25:\n    raise ValueError({MARKUP!r})\nreturn {{'a': params['x'], {MARKUP + '!'!r}: params['x']}}"
+    evohtm.run(project(body, genes, f"a = {{ goal = 'min' }}\n'{MARKUP}!' = {{ goal = 'max' }}", population=12, generations=1), out="run")
+    page = view(evohtm.report("run", figures="figures"))
+    assert page.locator("img, script").count() == 0
+    assert f"9\terror: ValueError: {MARKUP}" in page.locator("table").last.inner_text().replace("\n", "")
+
+
+@needs_chromium
+@pytest.mark.parametrize(("space", "title"), [("forgetting", "Fitted curve"), ("digits-incremental", "Accuracy per class")])
+def test_the_networks_reports(view, space, title):
+    evohtm.run(space, out="run", population=3, generations=1)
+    assert view(evohtm.report("run", output="report.html")).locator("figcaption").last.inner_text() == title
+
+
+def test_a_run_without_any_result_has_a_report():
+    cli("run", project("raise KeyError('gone')"), "--out", "run", status=1)
+    assert "KeyError" in evohtm.report("run").read_text()
+
+
+def test_the_report_names_what_matters_and_the_command_that_repeats_the_run():
+    space = project("return {'loss': params['x'] + params['z'] * params['y'] ** 2}", extra="[fixed]\nz = 9", generations=8)
+    evohtm.run(space, out="run", seed=3, set={"z": 0.01})
+    assert "best genomes sit at its lower bound, -1" in evohtm.report("run", figures="figures").read_text()
+    assert pd.read_csv("figures/importance.csv")["gene"].tolist() == ["x", "y"]
+    cli(*shlex.split(Run("run").repeating_command)[1:], "--out", "again")
+    assert records("again") == records("run")

@@ -1,0 +1,130 @@
+"""Whole searches on problems whose answers are known, without workers or a store."""
+
+import random
+
+import moocore
+import numpy as np
+import pytest
+
+from evohtm.search.confirmation import Confirmation
+from evohtm.search.islands import MEMORY, Schedule, next_sources
+from evohtm.search.loop import Search
+from evohtm.search.space import Space
+from evohtm.trials import Outcome, Trial
+
+LOSS = {"loss": {"goal": "min"}}
+
+
+class Nowhere:
+    def __getattr__(self, _):
+        return lambda *_: None
+
+
+def cube(size):
+    return {f"x{i}": {"low": 0, "high": 1} for i in range(size)}
+
+
+def space_of(genes, objectives=LOSS, **search):
+    return Space.parse({"experiment": "", "genes": genes, "objectives": objectives, "search": search})
+
+
+def solve(function, space, generations, seed=0):
+    """Returns the history and the race's winner."""
+
+    def evaluate(jobs):
+        for index, job in enumerate(jobs):
+            metrics = function(list(job.genome.values()), np.random.default_rng(job.seed))
+            yield index, Outcome("ok", metrics) if metrics else Outcome("error", {})
+
+    search = Search(space, seed, Nowhere())
+    for _ in range(generations):
+        search.advance(evaluate)
+    return search.history, list(Confirmation(search.history, seed, evaluate, Nowhere()).race().values())
+
+
+def test_one_noisy_objective():
+    _, winner = solve(lambda x, rng: {"loss": np.sum((np.array(x) - 0.3) ** 2) + rng.normal(0, 0.002)}, space_of(cube(5)), 14)
+    assert np.abs(np.array(winner) - 0.3).max() < 0.05
+
+
+def test_an_optimum_on_the_bounds_is_reached_exactly():
+    _, winner = solve(lambda x, _: {"loss": x[0] - x[1] + (x[2] - 0.5) ** 2}, space_of(cube(3)), 8)
+    assert winner[:2] == [0, 1]
+
+
+def test_a_constraint_that_cuts_off_the_optimum():
+    objectives = LOSS | {"total": {"goal": "max", "weight": 0, "at_least": 2}}
+    _, winner = solve(lambda x, _: {"loss": np.dot(x, x), "total": sum(x)}, space_of(cube(4), objectives), 20)
+    assert sum(winner) >= 2
+    assert np.dot(winner, winner) < 1.02
+
+
+def test_a_small_feasible_region_is_found():
+    objectives = LOSS | {"distance": {"goal": "min", "weight": 0, "at_most": 0.1}}
+    _, winner = solve(lambda x, _: {"loss": x[0], "distance": np.linalg.norm(np.array(x) - 0.8)}, space_of(cube(4), objectives), 20)
+    assert 0.7 <= winner[0] < 0.73
+
+
+def test_two_objectives_by_hypervolume():
+    def zdt1(x, _):
+        g = 1 + 9 * np.mean(x[1:])
+        return {"f": x[0], "g": g - np.sqrt(x[0] * g)}
+
+    history, _ = solve(zdt1, space_of(cube(6), {"f": {"goal": "min"}, "g": {"goal": "min"}}, selection="pareto"), 18)
+    assert moocore.hypervolume(-history.fitness.merits, ref=[1, 1]) > 0.96 * 2 / 3
+
+
+def test_mixed_genes_and_a_region_that_fails():
+    genes = {
+        "rate": {"low": 1e-6, "high": 1, "log": True},
+        "depth": {"low": 1, "high": 30, "integer": True},
+        "kind": {"choices": ["a", "b", "c", "d"]},
+    }
+
+    def loss(x, _):
+        return None if x[1] > 20 else {"loss": (np.log10(x[0]) + 4) ** 2 + (x[1] - 17) ** 2 / 10 + (x[2] != "c")}
+
+    _, winner = solve(loss, space_of(genes), 12)
+    assert winner == [pytest.approx(1e-4, rel=0.2), 17, "c"]
+
+
+def test_scouts_find_a_narrow_basin_beside_a_broad_one():
+    def loss(x, _):
+        return {"loss": min(np.sum((np.array(x) - 0.25) ** 2), 12 * np.sum((np.array(x) - 0.85) ** 2) - 0.3)}
+
+    history, winner = solve(loss, space_of(cube(2)), 45)
+    assert winner == pytest.approx([0.85, 0.85], abs=0.02)
+    assert Schedule.of(2, history.space.search.population).island(np.arange(45)).max() > 1
+
+
+def test_a_small_discrete_space_is_exhausted_before_anything_is_repeated():
+    genes = {"a": {"low": 1, "high": 5, "integer": True}, "b": {"choices": [True, False]}}
+    history, winner = solve(lambda x, _: {"loss": abs(x[0] - 4) + x[1]}, space_of(genes, population=4), 6)
+    assert len({tuple(trial.genome.values()) for trial in history.trials[:10]}) == 10
+    assert (len(history.trials), winner) == (24, [4, False])
+
+
+@pytest.mark.parametrize("selection", ["weighted", "pareto"])
+@pytest.mark.parametrize("population", [2, 3, 10, 70])
+def test_any_population_works_even_when_all_results_are_equal(population, selection):
+    space = space_of(cube(1), LOSS | {"gain": {"goal": "max"}}, population=population, selection=selection)
+    history, _ = solve(lambda *_: {"loss": 1.0, "gain": 0.0}, space, 5)
+    assert len({trial.genome["x0"] for trial in history.trials}) == 5 * population
+
+
+def test_breeding_neither_uses_nor_moves_the_callers_random_state():
+    def run(state):
+        random.seed(state)
+        before = random.getstate()
+        history, _ = solve(lambda x, _: {"loss": x[0]}, space_of(cube(2), population=4), 4)
+        assert random.getstate() == before
+        return history.trials
+
+    assert run(1) == run(2)
+
+
+def test_the_model_sees_a_bounded_number_of_trials():
+    space, points = space_of(cube(2), population=10), np.random.default_rng(0).random((20_000, 2)).tolist()
+    trials = [Trial(n, n // 10, {"x0": x, "x1": y}, n, Outcome("ok", {"loss": x})) for n, (x, y) in enumerate(points)]
+    sources = [next_sources(Search(space, 0, Nowhere(), trials=trials[: 19_900 + 10 * n]).history) for n in range(3)]
+    assert max(len(rows) for rows in sources if rows is not None) == MEMORY
