@@ -97,7 +97,9 @@ def optuna_with(sampler: str) -> Callable[[Problem, int, int], Tried]:
         options = {"population_size": 24, "constraints_func": lambda t: t.user_attrs["violation"]} if pareto else {}
         with warnings.catch_warnings(action="ignore"):
             directions = ["minimize"] * (len(space.objectives) if pareto else 1)
-            study = optuna.create_study(sampler=getattr(optuna.samplers, sampler)(seed=seed, **options), directions=directions)
+            study = optuna.create_study(
+                sampler=getattr(optuna.samplers, sampler)(seed=seed, **options), directions=directions
+            )
             if space.default_genome:
                 study.enqueue_trial(space.default_genome)
             study.optimize(objective, budget)

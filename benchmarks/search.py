@@ -18,7 +18,17 @@ from benchmarks.problems import Problem, problem
 from evohtm.search.fitness import Fitness
 from evohtm.trials import Estimate, Outcome
 
-SINGLE = ["quick", "forgetting", "sphere-20", "rosenbrock-5", "rastrigin-10", "svr", "ellipsoid-10", "ackley-8", "levy-15"]
+SINGLE = [
+    "quick",
+    "forgetting",
+    "sphere-20",
+    "rosenbrock-5",
+    "rastrigin-10",
+    "svr",
+    "ellipsoid-10",
+    "ackley-8",
+    "levy-15",
+]
 FRONTS = {  # The worst merit of each objective that still adds volume.
     "quick": (0.9, 0, -1, -1),
     "zdt1-8": (-1.1, -2),

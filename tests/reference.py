@@ -124,7 +124,10 @@ class ReferenceNetwork:
         )
         self.sees = np.ones(self.P.shape)
         for node, place in enumerate(np.ndindex(*p.grid) if p.field else ()):
-            corners = [round(at * max(0, n - p.field) / max(1, g - 1)) for at, n, g in zip(place, p.input_grid, p.grid, strict=True)]
+            corners = [
+                round(at * max(0, n - p.field) / max(1, g - 1))
+                for at, n, g in zip(place, p.input_grid, p.grid, strict=True)
+            ]
             field = np.zeros(p.input_grid)
             field[tuple(slice(corner, corner + p.field) for corner in corners)] = 1
             self.sees[:, node] = field.ravel()

@@ -25,7 +25,9 @@ class Measurement(NamedTuple):
     def table(self) -> "pd.DataFrame":
         import pandas as pd
 
-        table = pd.DataFrame({"mean": self.estimate.mean, "stderr": self.estimate.stderr}, dtype=float).rename_axis("metric")
+        table = pd.DataFrame({"mean": self.estimate.mean, "stderr": self.estimate.stderr}, dtype=float).rename_axis(
+            "metric"
+        )
         table.attrs = {"params": self.estimate.genome, "seconds": self.seconds}
         return table
 

@@ -18,7 +18,9 @@ OVERVIEW = ["run", "state", "generations", "budget", "evaluations", "failed", "s
 
 def status(run: PathLike | None = None) -> pd.DataFrame:
     """A row for the run or, without one, for each run under runs/."""
-    return pd.DataFrame([describe(Run(run))] if run is not None else describe_all(), columns=[*OVERVIEW, "best", "failures"])
+    return pd.DataFrame(
+        [describe(Run(run))] if run is not None else describe_all(), columns=[*OVERVIEW, "best", "failures"]
+    )
 
 
 def describe(run: Run) -> dict[str, Any]:
@@ -33,7 +35,8 @@ def describe(run: Run) -> dict[str, Any]:
         "score": best.score if best else None,
         "feasible": bool(best and best.feasible),
         "confirmed": bool(best and best.confirmed),
-        "best": best and {"params": run.params(best.estimate.genome), "metrics": best.estimate.mean, "stderr": best.estimate.stderr},
+        "best": best
+        and {"params": run.params(best.estimate.genome), "metrics": best.estimate.mean, "stderr": best.estimate.stderr},
         "failures": failures,
     }
 
@@ -93,7 +96,9 @@ class Selection:
             return formats.as_json([nested | formats.records(self.table)[0]])
         if kind == "toml":
             caveats = "# Not confirmed.\n" * (not best.confirmed) + "# Not feasible.\n" * (not best.feasible)
-            return caveats + (formats.toml_lines(unflatten(shape, params), dotted=True) if shape else formats.toml_lines(params))
+            return caveats + (
+                formats.toml_lines(unflatten(shape, params), dotted=True) if shape else formats.toml_lines(params)
+            )
         return formats.summary_as(kind, summarize(run, best))
 
 

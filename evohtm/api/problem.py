@@ -39,7 +39,9 @@ class Problem:
     def descriptions(self) -> dict[str, str]:
         """Of every parameter that may be set."""
         fields = self.experiment.settings.model_fields if self.experiment.settings else {}
-        known = dict.fromkeys([*self.space.fixed, *self.space.genes], "") | {n: f.description or "" for n, f in fields.items()}
+        known = dict.fromkeys([*self.space.fixed, *self.space.genes], "") | {
+            n: f.description or "" for n, f in fields.items()
+        }
         return known | {name: gene.description for name, gene in self.space.genes.items() if gene.description}
 
     def fix(self, sources: Mapping[str, Mapping[str, Any]]) -> None:
@@ -64,7 +66,9 @@ class Problem:
         if gene.choices:
             return value if gene.nearest(value) is None else gene.nearest(value)
         if gene.nearest(value) is None or (gene.integer and value % 1 != 0):
-            raise InputError(f"{origin}: {name} should be {'an integer' if gene.integer else 'a number'}, not {value!r}")
+            raise InputError(
+                f"{origin}: {name} should be {'an integer' if gene.integer else 'a number'}, not {value!r}"
+            )
         return int(value) if gene.integer else float(value)
 
     def check(self, candidates: Iterable[Params]) -> None:
@@ -79,7 +83,9 @@ class Problem:
             raise InputError(f"{self.name}: {error}{hint}") from None
         if min(needs) > self.memory_limit:
             limit = "limits.memory_mb" if self.space.limits.memory_mb else "the memory that is available"
-            raise InputError(f"{self.name}: the model needs {min(needs):,.0f} MB, above {limit} ({self.memory_limit:,.0f} MB)")
+            raise InputError(
+                f"{self.name}: the model needs {min(needs):,.0f} MB, above {limit} ({self.memory_limit:,.0f} MB)"
+            )
 
     @property
     def memory_limit(self) -> float:

@@ -16,7 +16,12 @@ from evohtm.results.formats import as_csv
 from evohtm.results.store import RUNS
 from evohtm.search.space import bundled_spaces
 
-TOLERANCES = {"inter_overlap": (0.08, 0.0015), "intra_overlap": (0.08, 0.0015), "accuracy": (0, 0.015), "synapses": (0.05, 0.5)}
+TOLERANCES = {
+    "inter_overlap": (0.08, 0.0015),
+    "intra_overlap": (0.08, 0.0015),
+    "accuracy": (0, 0.015),
+    "synapses": (0.05, 0.5),
+}
 """Relative and absolute. The larger applies."""
 
 STABILITY_TABLES: list[tuple[str, Params, tuple[float, ...], tuple[float, ...]]] = [

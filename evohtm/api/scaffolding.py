@@ -20,7 +20,7 @@ from evohtm.experiments.data.settings import DIGITS
 from evohtm.inputs import Params, PathLike, flatten, read_bytes, read_text
 from evohtm.outputs import write_text
 from evohtm.results.formats import toml_lines, toml_value
-from evohtm.search.space import bundled_spaces, find_space, load_space
+from evohtm.search.space import RESERVED, bundled_spaces, find_space, load_space
 
 TRAINING_CYCLES = 20_000
 """A table is passed over until about this many rows were shown."""
@@ -54,7 +54,9 @@ def init(
         for note in [note for note in dataset.notes if not note.startswith("Column")] + [dataset.describe()]:
             observer.note(note)
     else:
-        text = _for_script(file, Path(source or ""), observer) if is_script else _copy(file, find_space(source or "quick"))
+        text = (
+            _for_script(file, Path(source or ""), observer) if is_script else _copy(file, find_space(source or "quick"))
+        )
     write_text(file, text)
     return pd.DataFrame(list(roles.items()), columns=["column", "role"])
 
@@ -76,20 +78,24 @@ def _copy(file: Path, original: Path) -> str:
     if space.experiment not in BUILT_IN:
         document["experiment"] = _relative(original.parent / space.experiment, file)
     if (path := (space.data or {}).get("path", DIGITS)) != DIGITS:
-        document["data"]["path"] = _relative(original.parent / path, file)  # type: ignore[index]
+        document["data"]["path"] = _relative(original.parent / path, file)
     return document.as_string()
 
 
 def _for_data(file: Path, source: PathLike | None, data: Params, dataset: Dataset) -> str:
     """The genes are those of the bundled space on digits, with the encoder's size fitted to the columns."""
-    experiment = load_space(find_space(source)).experiment if source else "forgetting" if dataset.continuous else "stability"
+    experiment = (
+        load_space(find_space(source)).experiment if source else "forgetting" if dataset.continuous else "stability"
+    )
     if experiment not in BUILT_IN:
         raise InputError(f"{source}: with --data, --from needs a space of the experiment stability or forgetting")
     regress = experiment == "forgetting" and dataset.continuous
     if not regress:
         dataset.require_classes()
     bundled = "digits" if experiment == "stability" else "forgetting" if regress else "digits-incremental"
-    genes = {name: gene.model_dump(exclude_unset=True) for name, gene in load_space(bundled_spaces()[bundled]).genes.items()}
+    genes = {
+        name: gene.model_dump(exclude_unset=True) for name, gene in load_space(bundled_spaces()[bundled]).genes.items()
+    }
     columns = len(dataset.features)
     encode = not (dataset.binary and columns >= MANY_BITS)
     if experiment == "stability" and encode:
@@ -119,11 +125,14 @@ def _for_script(file: Path, script: Path, observer: Observer) -> str:
         raise InputError(f"{script}: not valid Python: {error}") from None
     function = "evaluate" if "evaluate" in names and b"default_parameters" not in read_bytes(script) else "main"
     if function == "main" and b"default_parameters" not in read_bytes(script):
-        raise InputError(f"{script}: it needs evaluate(params, seed), or default_parameters and main(parameters, argv, verbose)")
+        raise InputError(
+            f"{script}: it needs evaluate(params, seed), or default_parameters and main(parameters, argv, verbose)"
+        )
     problem = Problem.load({"experiment": f"{script}:{function}", "objectives": {"fitness": {"goal": "max"}}})
     with evaluator(problem, Hardware(1), observer, 1) as ready:
         defaults = flatten(ready.shape or {})
-    genes = {name: gene for name, value in defaults.items() if (gene := _around(value))}
+    taken = (*RESERVED, "fitness")  # Such as a seed, which is nothing to search anyway.
+    genes = {name: gene for name, value in defaults.items() if name not in taken and (gene := _around(value))}
     if ready.shape is not None and not genes:
         raise InputError(f"{script}: default_parameters holds no number to search")
     fixed = {name: value for name, value in defaults.items() if name not in genes}
@@ -135,12 +144,11 @@ def _around(default: Any) -> Params | None:
     """A range around a default. Integers stay integers, fractions stay within 1, and no sign changes."""
     if isinstance(default, bool) or not isinstance(default, int | float) or not math.isfinite(default):
         return None
+    size = abs(default)
     if isinstance(default, int):
-        low, high = sorted((math.ceil(abs(default) / 2), max(1, 2 * abs(default))))
-        gene: Params = {"low": low, "high": high, "integer": True}
+        gene: Params = {"low": math.ceil(size / 2), "high": max(1, 2 * size), "integer": True}
     else:
-        low, high = (abs(default) / 4, 4 * abs(default)) if default else (0.0, 1.0)
-        gene = {"low": low, "high": min(high, 1.0) if abs(default) <= 1 else high}
+        gene = {"low": size / 4, "high": 4 * size if size > 1 else min(4 * size or 1.0, 1.0)}
     if default < 0:
         gene |= {"low": -gene["high"], "high": -gene["low"]}
     return gene | ({"log": True} if default > 0 else {}) | {"default": default}

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evohtm.api.evaluator import Evaluator, Hardware, evaluator
+from evohtm.api.matching import find_problem, require_same_run
 from evohtm.api.observer import Observer
 from evohtm.api.problem import Problem, SpaceLike
-from evohtm.api.matching import find_problem, require_same_run
 from evohtm.api.session import Session
 from evohtm.api.starters import read_starters
 from evohtm.errors import InputError
@@ -102,7 +102,9 @@ def resume(
         if generations is not None:
             budget = int(generations) + (budget if str(generations).startswith("+") else 0)
         problem, open_ended = find_problem(contents.record, folder), deadline is not None and generations is None
-        return _continue(problem, writer, contents, budget, open_ended, deadline, Hardware(workers, scheduler), observer)
+        return _continue(
+            problem, writer, contents, budget, open_ended, deadline, Hardware(workers, scheduler), observer
+        )
 
 
 def _continue(
@@ -118,7 +120,9 @@ def _continue(
     record, verdict, trials = contents
     done = whole_generations(trials, record.space.search.population)
     if budget < done:
-        raise InputError(f"{writer.folder}: it has {done} generations already; --generations is the total, or +N to add")
+        raise InputError(
+            f"{writer.folder}: it has {done} generations already; --generations is the total, or +N to add"
+        )
     session = Session(problem, writer, record, trials, observer)
     if open_ended or done < budget or not (verdict and verdict.generations == done):
         with evaluator(problem, hardware, observer, record.space.search.population) as ready:
@@ -132,7 +136,11 @@ def _continue(
 def _work(session: Session, ready: Evaluator, open_ended: bool, deadline: float | None, hardware: Hardware) -> None:
     session.evolve(ready, None if open_ended else session.record.space.search.generations, deadline)
     # A deadline ends the workers, so confirmation then needs new ones.
-    with evaluator(session.problem, hardware, session.observer, 1) if deadline else contextlib.nullcontext(ready) as fresh:
+    with (
+        evaluator(session.problem, hardware, session.observer, 1)
+        if deadline
+        else contextlib.nullcontext(ready) as fresh
+    ):
         session.confirm(fresh)
 
 
@@ -166,7 +174,9 @@ def _new_folder(stem: str) -> Path:
     return RUNS / f"{stem}-{number}"
 
 
-def _describe(problem: Problem, seed: int, starters: list[Params], command: list[str], folder: Path, shape: Any) -> RunRecord:
+def _describe(
+    problem: Problem, seed: int, starters: list[Params], command: list[str], folder: Path, shape: Any
+) -> RunRecord:
     return RunRecord(
         space=problem.space,
         seed=seed,
@@ -174,7 +184,8 @@ def _describe(problem: Problem, seed: int, starters: list[Params], command: list
         command=command,
         folders=[os.path.relpath(problem.folder, folder.resolve()), str(problem.folder)],
         fingerprint=dict(problem.experiment.fingerprint),
-        versions={"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in _LIBRARIES},
+        versions={"python": platform.python_version()}
+        | {name: importlib.metadata.version(name) for name in _LIBRARIES},
         descriptions=problem.descriptions,
         default_name=problem.experiment.default_name,
         shape=shape,

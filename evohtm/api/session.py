@@ -14,7 +14,9 @@ from evohtm.trials import Job, Outcome, Trial
 
 
 class Session:
-    def __init__(self, problem: Problem, store: Store, record: RunRecord, trials: list[Trial], observer: Observer) -> None:
+    def __init__(
+        self, problem: Problem, store: Store, record: RunRecord, trials: list[Trial], observer: Observer
+    ) -> None:
         self.problem, self.store, self.record, self.observer = problem, store, record, observer
         self.search = Search(record.space, record.seed, store, record.starters, trials)
         self.history = self.search.history
@@ -36,7 +38,9 @@ class Session:
         done = len(self.history.trials) + sum(trial.outcome is not None for trial in self.search.current)
         self.observer.started(self.store.folder, done, generations and generations * population, deadline)
         while generations is None or self.history.generations < generations:
-            if (self.history.generations and deadline and time.monotonic() > deadline) or not self.search.advance(evaluate):
+            if (self.history.generations and deadline and time.monotonic() > deadline) or not self.search.advance(
+                evaluate
+            ):
                 break
             self.observer.advanced(self.history)
         if generations is None:  # Time was the only budget, so the run is complete as it stands.
@@ -53,7 +57,11 @@ class Session:
         confirmation = Confirmation(self.history, self.record.seed, evaluator, self.store)
         if (winner := confirmation.race()) is None:
             return
-        findings, experiment, params = confirmation.report(winner), self.problem.experiment, self.record.space.fixed | winner
+        findings, experiment, params = (
+            confirmation.report(winner),
+            self.problem.experiment,
+            self.record.space.fixed | winner,
+        )
         verdict = Verdict(
             generations=self.history.generations,
             baselines=experiment.baselines(params),

@@ -115,7 +115,10 @@ def reproduce(paper: str, out: str | None) -> None:
 
 
 def report(run: str, output: str | None, figures: str | None) -> None:
-    print(f"Wrote {evohtm.report(run, output=output, figures=figures)}" + (f" and the figures in {figures}" if figures else ""))
+    print(
+        f"Wrote {evohtm.report(run, output=output, figures=figures)}"
+        + (f" and the figures in {figures}" if figures else "")
+    )
 
 
 def _assignments(texts: list[str]) -> Params:

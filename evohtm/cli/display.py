@@ -16,7 +16,9 @@ MAX_CAUSES = 8
 
 def paragraph(text: str, indent: str = "") -> None:
     width = shutil.get_terminal_size().columns - 1
-    print(textwrap.fill(_harmless(text), width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False))
+    print(
+        textwrap.fill(_harmless(text), width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
+    )
 
 
 def rows(header: Sequence[str], cells: Iterable[Sequence[str]]) -> None:

@@ -22,7 +22,9 @@ class Version(argparse.Action):
 
 def build_parser() -> Parser:
     parser = Parser(prog="evohtm", description="Evolve the parameters of HTM models.", epilog="To begin: evohtm run")
-    parser.add_argument("--version", action=Version, nargs=0, default=argparse.SUPPRESS, help="show the version and exit")
+    parser.add_argument(
+        "--version", action=Version, nargs=0, default=argparse.SUPPRESS, help="show the version and exit"
+    )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
@@ -96,4 +98,6 @@ def _add_workers(command: argparse.ArgumentParser) -> None:
 
 
 def _add_set(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="fix a parameter; may be repeated")
+    command.add_argument(
+        "--set", action="append", default=[], metavar="NAME=VALUE", help="fix a parameter; may be repeated"
+    )

@@ -42,7 +42,9 @@ class SearchProgress(Notes):
             from rich.console import Console
             from rich.progress import BarColumn, Progress, TextColumn
 
-            self.bar = Progress(BarColumn(16), TextColumn("{task.description}"), console=Console(stderr=True), transient=True)
+            self.bar = Progress(
+                BarColumn(16), TextColumn("{task.description}"), console=Console(stderr=True), transient=True
+            )
             self.task = self.bar.add_task(self._line(), total=1)
             self.bar.start()
 
@@ -50,7 +52,9 @@ class SearchProgress(Notes):
         self.done, self.failed = self.done + 1, self.failed + (outcome.status != "ok")
         if self.bar:
             spent = time.monotonic() - self.began
-            share = self.done / self.budget if self.budget and not self.deadline else spent / (spent + self._seconds_left())
+            share = (
+                self.done / self.budget if self.budget and not self.deadline else spent / (spent + self._seconds_left())
+            )
             self.bar.update(self.task, completed=share, description=self._line())
 
     def advanced(self, history: History) -> None:

@@ -42,4 +42,4 @@ def _script(name: str, data: Params | None, objectives: Collection[str], folder:
         raise InputError(f'{unknown("experiment", name, BUILT_IN)} (your own is written "my_model.py:evaluate")')
     if data is not None and (data.keys() != {"path"} or not isinstance(data["path"], str)):
         raise InputError("with your own objective, [data] takes a path and nothing else")
-    return Script(folder / file, function, data and (folder / data["path"]).resolve(), next(iter(objectives)))
+    return Script(folder / file, function, (folder / data["path"]).resolve() if data else None, next(iter(objectives)))

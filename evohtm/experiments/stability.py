@@ -67,7 +67,11 @@ class PoolerExperiment(CompiledExperiment):
         task, pooler, classifier = self._start(params, seed, held_out=True)
         before = _overlap_matrix("before", task, pooler)
         task.teach(pooler, classifier)
-        variants = {"recommended": {}, "no stability": {"min_stab": 0.0}, "one segment": {"prox_segs": 1}}
+        variants: dict[str, Params] = {
+            "recommended": {},
+            "no stability": {"min_stab": 0.0},
+            "one segment": {"prox_segs": 1},
+        }
         results = [self.evaluate(params | change, seed, held_out=True) for change in variants.values()]
         ablations = {"variant": list(variants)} | {name: [r[name] for r in results] for name in MEASURES[:3]}
         return [before, _overlap_matrix("after", task, pooler), Exhibit("bars", "Ablations", "", "share", ablations)]

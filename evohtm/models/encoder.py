@@ -63,7 +63,11 @@ class Encoder:
         return add_random_bits(np.empty((categories, 0)), self.on, self.size, np.random.default_rng(0))
 
     def contents(self) -> Contents:
-        return {"parameters": self.parameters.model_dump(), "category_counts": self.category_counts, "patterns": self.patterns}
+        return {
+            "parameters": self.parameters.model_dump(),
+            "category_counts": self.category_counts,
+            "patterns": self.patterns,
+        }
 
     @classmethod
     def from_contents(cls, contents: Contents) -> Self:
@@ -75,7 +79,7 @@ class Encoder:
         if not self.parameters.encode:
             return SDRs.from_dense(positions == 1)
         sdrs = SDRs(np.empty(positions.size * self.on, np.int32), np.zeros(len(positions) + 1, np.int64))
-        positions = np.require(positions, np.float32, "CW")
+        positions = np.require(positions, np.float32, ("C", "W"))
         _encode(positions, self.size, self.category_counts > 0, self.first_patterns, self.patterns, sdrs)
         return sdrs._replace(bits=sdrs.bits[: sdrs.starts[-1]])
 

@@ -65,7 +65,7 @@ class Perceptron:
 
     def _run(self, inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         predictions = np.empty((len(inputs), self.state.output_layer.shape[1]))
-        _run(self.state, np.require(inputs, float, "CW"), np.require(targets, float, "CW"), predictions)
+        _run(self.state, np.require(inputs, float, ("C", "W")), np.require(targets, float, ("C", "W")), predictions)
         return predictions
 
 

@@ -23,7 +23,7 @@ GREY = "#b8bec6"
 MANY_POINTS = 500
 
 _STYLE: dict[Any, Any] = {
-    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
     "axes.spines.right": False,
     "axes.spines.top": False,
     "font.size": 9,

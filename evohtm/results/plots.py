@@ -22,7 +22,9 @@ BLUE, ORANGE = COLOURS[:2]
 
 def progress(trials: pd.DataFrame) -> Chart:
     """Infeasible trials have no say in the best score, unless there are no others."""
-    counted = trials["score"].where(trials["feasible"] | ~trials["feasible"].any()).groupby(trials["generation"] + 1)
+    counted = (
+        trials["score"].where(trials["feasible"] | (not trials["feasible"].any())).groupby(trials["generation"] + 1)
+    )
     data = pd.DataFrame({"best so far": counted.max().cummax().ffill(), "generation's median": counted.median()})
 
     def draw(axes: Axes) -> None:
@@ -89,7 +91,9 @@ def gene(run: Run, trials: pd.DataFrame, name: str) -> Chart:
         axes.set(xlabel=label(name), ylabel="score")
         _focus(axes, data["score"].to_numpy())
 
-    return Chart(_file_name("gene", str(list(run.space.genes).index(name) + 1), name), name, data, draw, size=(3.2, 2.4))
+    return Chart(
+        _file_name("gene", str(list(run.space.genes).index(name) + 1), name), name, data, draw, size=(3.2, 2.4)
+    )
 
 
 def importance(shares: pd.Series) -> Chart:

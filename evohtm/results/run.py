@@ -34,7 +34,9 @@ class Run:
         self.generations = whole_generations(trials, self.space.search.population)
         self.verdict = verdict if verdict and verdict.generations == self.generations else None
         self.trials = [trial for trial in trials if trial.outcome]
-        self.results: list[Metrics] = [t.outcome.metrics if t.outcome.status == "ok" else {} for t in trials if t.outcome]
+        self.results: list[Metrics] = [
+            t.outcome.metrics if t.outcome.status == "ok" else {} for t in trials if t.outcome
+        ]
         self.fitness = Fitness.of(self.space.objectives, self.results)
 
     @property
@@ -131,11 +133,15 @@ class Run:
         metrics = pd.DataFrame(results, index=range(len(results)), dtype=float)
         metrics = metrics.reindex(columns=list(dict.fromkeys([*self.space.objectives, *metrics.columns])))
         fitness = Fitness.of_table(self.space.objectives, metrics[list(self.space.objectives)].to_numpy(float))
-        return pd.concat([pd.DataFrame(columns), metrics], axis=1).assign(score=fitness.score, feasible=fitness.feasible)
+        return pd.concat([pd.DataFrame(columns), metrics], axis=1).assign(
+            score=fitness.score, feasible=fitness.feasible
+        )
 
 
 def _estimate(entry: Estimate | list[Trial]) -> Estimate:
-    return entry if isinstance(entry, Estimate) else Estimate.of(entry[0].genome, [t.outcome for t in entry if t.outcome])
+    return (
+        entry if isinstance(entry, Estimate) else Estimate.of(entry[0].genome, [t.outcome for t in entry if t.outcome])
+    )
 
 
 def _mean(entry: Estimate | list[Trial]) -> Metrics:

@@ -101,7 +101,9 @@ def _trials(database: sqlite3.Connection) -> list[Trial]:
     genomes, metrics = (json.loads(f"[{','.join(row[column] or '{}' for row in rows)}]") for column in (2, 5))
     return [
         Trial(number, generation, genome, seed, status and Outcome(status, result, reason, seconds))
-        for (number, generation, _, seed, status, _, reason, seconds), genome, result in zip(rows, genomes, metrics, strict=True)
+        for (number, generation, _, seed, status, _, reason, seconds), genome, result in zip(
+            rows, genomes, metrics, strict=True
+        )
     ]
 
 

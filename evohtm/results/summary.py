@@ -39,7 +39,9 @@ def _metrics(run: Run, best: Best) -> pd.DataFrame:
     if verdict and verdict.default and verdict.default.seeds:
         estimates[run.record.default_name] = verdict.default
     scores = Fitness.of(run.space.objectives, [estimate.mean for estimate in estimates.values()]).score
-    columns = {n: {"score": show(float(score))} | cells(e) for (n, e), score in zip(estimates.items(), scores, strict=True)}
+    columns = {
+        n: {"score": show(float(score))} | cells(e) for (n, e), score in zip(estimates.items(), scores, strict=True)
+    }
     for name, metrics in verdict.baselines.items() if verdict else ():
         columns[name] = {metric: show(value) for metric, value in metrics.items()}
     order = list(dict.fromkeys(["score", *run.space.objectives, *best.estimate.mean]))

@@ -13,10 +13,6 @@ from evohtm.search.seeds import Purpose, seeds
 
 BATCH = 32
 """A larger population is screened in batches of this size."""
-ROUNDS = 3
-BROOD = 500
-SHORTLIST = 120
-ROUND_PARENTS = 24
 
 
 def breed(history: History, run_seed: int, starters: Sequence[Params]) -> list[Params]:
@@ -28,11 +24,13 @@ def breed(history: History, run_seed: int, starters: Sequence[Params]) -> list[P
         for genome in given:
             litter.add(genes.points([genome]), genome)
     if (rows := next_sources(history)) is not None:
-        _add_screened_offspring(litter, history, rows, seed)
+        _add_offspring(litter, history, rows, seed)
     litter.add(_latin_hypercube(genes, litter.room, rng))
     if litter.room:  # A small discrete space: look for what is left of it, then try the leaders again.
         litter.add(_latin_hypercube(genes, 4096 + litter.size, rng))
-        repeats = [history.trials[row].genome for row in history.fitness.ranking()[: litter.size]] or list(litter.genomes)
+        repeats = [history.trials[row].genome for row in history.fitness.ranking()[: litter.size]] or list(
+            litter.genomes
+        )
         litter.genomes += [repeats[place % len(repeats)] for place in range(litter.room)]
     return litter.genomes
 
@@ -65,26 +63,20 @@ def _latin_hypercube(genes: Genes, count: int, rng: np.random.Generator) -> np.n
     return genes.snap((strata + rng.random(strata.shape)) / max(1, count))
 
 
-def _add_screened_offspring(litter: Litter, history: History, rows: np.ndarray, seed: int) -> None:
-    """A few rounds of the genetic algorithm run on the model alone, and only their best are evaluated."""
+def _add_offspring(litter: Litter, history: History, rows: np.ndarray, seed: int) -> None:
+    """With Pareto selection, half of the places still go by the score, which picks the recommended genome."""
     # These libraries are slow to import, and the first generation does without them.
-    from evohtm.search.screening import ParetoScreen, WeightedScreen
-    from evohtm.search.variation import offspring, seeded
+    from evohtm.search.screening import ParetoScreen, WeightedScreen, screened_offspring
+    from evohtm.search.variation import seeded
 
-    fitness = history.fitness.take(rows)
-    pareto = history.space.search.selection == "pareto" and fitness.merits.shape[1] > 1 and fitness.feasible.sum() > 2
+    evidence = history.genes, history.points[rows], (fitness := history.fitness.take(rows))
+    pareto = history.space.search.selection == "pareto" and fitness.merits.shape[1] > 1
+    shares: dict[type, int] = {ParetoScreen: litter.size // 2} if pareto and fitness.feasible.sum() > 2 else {}
     with seeded(seed), threadpool_limits(1):  # With more threads, rounding would depend on their number.
-        screen = (ParetoScreen if pareto else WeightedScreen)(history.genes, history.points[rows], fitness)
-        for _ in range(0, litter.size, BATCH):
-            parents, merit, shortlist = screen.parents, screen.merit, history.points[:0]
-            for _ in range(ROUNDS):
-                if len(brood := litter.new(offspring(history.genes, parents, merit, BROOD))):
-                    promise = screen.promise(brood)
-                    best = np.argsort(-promise, kind="stable")[:SHORTLIST]
-                    parents, merit = brood[best[:ROUND_PARENTS]], promise[best[:ROUND_PARENTS]]
-                    shortlist = litter.new(np.concatenate([shortlist, brood[best]]))
-            if count := min(BATCH, litter.room, len(shortlist)):
-                litter.add(shortlist[screen.choose(shortlist, count)])
+        for kind, until in (shares | {WeightedScreen: litter.size}).items():
+            screen = kind(*evidence)
+            for filled in range(len(litter.genomes), until, BATCH):
+                litter.add(screened_offspring(history.genes, screen, litter.new, min(BATCH, until - filled)))
 
 
 def leaders(history: History, count: int) -> list[Params]:

@@ -26,7 +26,9 @@ class Schedule(NamedTuple):
     @classmethod
     def of(cls, genes: int, population: int) -> "Schedule":
         sampling = math.ceil(min(1.5 * genes + 2, MEMORY / 2) / population)
-        opening, life = (max(sampling + 7, math.ceil(trials / population)) for trials in (200 + 15 * genes, 50 + 15 * genes))
+        opening, life = (
+            max(sampling + 7, math.ceil(trials / population)) for trials in (200 + 15 * genes, 50 + 15 * genes)
+        )
         return cls(sampling, opening, life)
 
     def island(self, generations: np.ndarray) -> np.ndarray:

@@ -53,7 +53,9 @@ class Search:
 
     def _require_a_result(self) -> None:
         """A first generation without one result points to a fault in the objective, not to bad genomes."""
-        outcomes = [trial.outcome for trial in self.history.trials if trial.outcome] if self.history.generations == 1 else []
+        outcomes = (
+            [trial.outcome for trial in self.history.trials if trial.outcome] if self.history.generations == 1 else []
+        )
         failures = [outcome for outcome in outcomes if outcome.status not in ("ok", "refused")]
         if failures and not any(outcome.status == "ok" for outcome in outcomes):
             raise RunError(f"every trial of the first generation failed. The first one:\n{failures[0].reason}")

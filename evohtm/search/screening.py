@@ -1,5 +1,7 @@
 """Screens: which trials become parents, and which of their many offspring get evaluated."""
 
+from collections.abc import Callable
+
 import moocore
 import numpy as np
 from scipy.stats import rankdata
@@ -7,13 +9,17 @@ from scipy.stats import rankdata
 from evohtm.search.fitness import Fitness
 from evohtm.search.genes import Genes
 from evohtm.search.surrogate import Surrogate
-from evohtm.search.variation import survivors
+from evohtm.search.variation import offspring, survivors
 
+ROUNDS = 3
+BROOD = 500
+SHORTLIST = 120
 PARENTS = 8
+ROUND_PARENTS = 24
 FRONT_PARENTS = 24
-PESSIMISM = 2.0
+PESSIMISM = 1.0
 """Without it the model is drawn to the corners of the cube, where it knows least."""
-BOLDNESS = (0.5, 3.0)
+BOLDNESS = (0.0, 2.0)
 """Over a batch, from the first place to the last: how many standard deviations of doubt count as merit."""
 
 
@@ -37,7 +43,9 @@ class WeightedScreen:
         for boldness in np.linspace(*BOLDNESS, count):
             picks.append(pick := int(np.argmax(mean + boldness * np.sqrt(covariance.diagonal().clip(0)))))
             mean[pick] = -np.inf
-            covariance -= np.outer(covariance[pick], covariance[pick]) / (abs(covariance[pick, pick]) + self.model.noise)
+            covariance -= np.outer(covariance[pick], covariance[pick]) / (
+                abs(covariance[pick, pick]) + self.model.noise
+            )
         return picks
 
 
@@ -53,13 +61,13 @@ class ParetoScreen:
         extent = np.where(extent > 0, extent, np.where(merits.std(axis=0) > 0, merits.std(axis=0), 1))
         scaled = ((fitness.merits - front.max(axis=0)) / extent).clip(-3, 1)
         self.front = (front - front.max(axis=0)) / extent
-        self.models = [Surrogate(genes, points[scored], column[scored], PESSIMISM / 2) for column in scaled.T]
+        self.models = [Surrogate(genes, points[scored], column[scored], PESSIMISM) for column in scaled.T]
         self.feasibility = None if feasible.all() else Surrogate(genes, points, feasible - 0.5)
         self.parents = points[feasible][survivors(points[feasible], merits, FRONT_PARENTS)]
         self.merit = np.zeros(len(self.parents))
 
     def _hopes(self, points: np.ndarray) -> np.ndarray:
-        hopes = np.column_stack([mean + BOLDNESS[0] * doubt for mean, doubt in (m.predict(points) for m in self.models)])
+        hopes = np.column_stack([mean + 0.5 * doubt for mean, doubt in (m.predict(points) for m in self.models)])
         return hopes + 10 * self.feasibility.predict(points)[0].clip(max=0)[:, None] if self.feasibility else hopes
 
     def promise(self, points: np.ndarray) -> np.ndarray:
@@ -74,6 +82,23 @@ class ParetoScreen:
             lead = np.minimum(lead, _lead(hopes, hopes[[pick]]))
             lead[pick] = -np.inf
         return picks
+
+
+def screened_offspring(
+    genes: Genes, screen: WeightedScreen | ParetoScreen, new: Callable[[np.ndarray], np.ndarray], count: int
+) -> np.ndarray:
+    """Run a few rounds of the genetic algorithm on the model alone, and pick up to `count` of the best.
+
+    `new` drops the points that are known already.
+    """
+    parents, merit, shortlist = screen.parents, screen.merit, screen.parents[:0]
+    for _ in range(ROUNDS):
+        if len(brood := new(offspring(genes, parents, merit, BROOD))):
+            promise = screen.promise(brood)
+            best = np.argsort(-promise, kind="stable")[:SHORTLIST]
+            parents, merit = brood[best[:ROUND_PARENTS]], promise[best[:ROUND_PARENTS]]
+            shortlist = new(np.concatenate([shortlist, brood[best]]))
+    return shortlist[screen.choose(shortlist, min(count, len(shortlist)))] if len(shortlist) else shortlist
 
 
 def _lead(points: np.ndarray, front: np.ndarray) -> np.ndarray:

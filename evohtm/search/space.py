@@ -20,7 +20,7 @@ MAX_GENES = 500
 
 
 class SearchSettings(Settings):
-    population: int = Field(12, ge=2, le=MAX_POPULATION)
+    population: int = Field(8, ge=2, le=MAX_POPULATION)
     generations: int = Field(40, ge=1)
     selection: Literal["weighted", "pareto"] = "weighted"
     report_seeds: int = Field(10, ge=2, le=10_000)

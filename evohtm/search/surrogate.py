@@ -12,7 +12,7 @@ from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from evohtm.search.genes import Genes
 
 FITTING_STEPS = 20
-LENGTH_SPREAD = 0.5
+LENGTH_SPREAD = 0.7
 """How far the logarithms of the genes' length scales are expected to differ."""
 
 

@@ -37,7 +37,9 @@ def _serve(connection: Connection, idle_seconds: float | None) -> None:
 
     assignment = connection.recv()
     try:
-        connection.send(("done", assignment.experiment.prepare(assignment.example, lambda n: connection.send(("note", n)))))
+        connection.send(
+            ("done", assignment.experiment.prepare(assignment.example, lambda n: connection.send(("note", n))))
+        )
     except BaseException as error:
         message = str(error) if isinstance(error, InputError) else f"the experiment failed to load: {explain(error)}"
         connection.send(("refusal", message))

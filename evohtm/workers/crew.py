@@ -18,7 +18,9 @@ class Reply(NamedTuple):
 class Crew:
     """Lends each calling thread a supervisor, so there are as many children as calls at once."""
 
-    def __init__(self, assignment: Assignment, announce: Callable[[str], None], idle_seconds: float | None = None) -> None:
+    def __init__(
+        self, assignment: Assignment, announce: Callable[[str], None], idle_seconds: float | None = None
+    ) -> None:
         self.recruit = lambda: Supervisor(assignment, announce, idle_seconds)
         self.idle: list[Supervisor] = []
         self.lock, self.closed = threading.Lock(), False

@@ -52,10 +52,10 @@ class Child:
         lifeline, self.lifeline = Pipe(duplex=False)
         channels = far_end.fileno(), lifeline.fileno()
         paths = [os.path.abspath(path) for path in sys.path]  # noqa: PTH100
-        code = f"import sys; sys.path[:] = {paths!r}; from evohtm.workers.child import main; main(*{channels}, {idle_seconds})"
+        code = f"import sys; sys.path[:] = {paths!r}; from evohtm.workers.child import main; main"
         with far_end, lifeline:
             self.process = psutil.Popen(
-                [sys.executable, "-u", "-c", code],
+                [sys.executable, "-u", "-c", f"{code}{(*channels, idle_seconds)}"],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -64,7 +64,8 @@ class Child:
                 env=os.environ | _ENVIRONMENT,
             )
         os.set_blocking(self.process.stdout.fileno(), False)
-        self.family, self.family_seen = [self.process], 0.0
+        self.family: list[psutil.Process] = [self.process]
+        self.family_seen = 0.0
 
     def megabytes(self) -> float:
         """The resident memory of the process and its descendants, whom it is slow to list."""
@@ -87,7 +88,7 @@ class Child:
             os.killpg(self.process.pid, signal.SIGKILL)
         for handle in (self.lifeline, self.connection, self.process.stdout):
             handle.close()
-        return int(self.process.wait())
+        return int(self.process.wait() or 0)
 
 
 class Supervisor:

@@ -15,7 +15,12 @@ from evohtm.cli import main
 from tests.helpers import ROOT, cli, cli_json, project
 
 HTM_CORE = """
-default_parameters = {"enc": {"size": 40, "shape": (3, 8)}, "sp": {"rate": 0.6, "gain": 2.5, "wrap": True}, "seed": -4}
+default_parameters = {
+    "enc": {"size": 40, "shape": (3, 8)},
+    "sp": {"rate": 0.6, "gain": 2.5, "wrap": True},
+    "shift": -4,
+    "seed": 1,
+}
 
 def main(parameters=default_parameters, argv=None, verbose=True):
     assert (argv, verbose) == ([], False) and parameters["sp"]["wrap"] is True
@@ -31,7 +36,14 @@ if __name__ == "__main__":
 def test_a_run_shows_progress_then_the_table_and_an_export_gives_its_figures_again():
     result = cli("run", "--generations", 2, "--population", 6)
     assert "Generation 2" in result.stderr
-    for text in ("published", "pp ", "intra_overlap", "resume runs/quick-1", "export runs/quick-1", "report runs/quick-1"):
+    for text in (
+        "published",
+        "pp ",
+        "intra_overlap",
+        "resume runs/quick-1",
+        "export runs/quick-1",
+        "report runs/quick-1",
+    ):
         assert text in result.stdout
     assert max(map(len, result.stdout.splitlines())) <= 80
     cli("export", "runs/quick-1", "-o", "best.toml")
@@ -119,13 +131,18 @@ def test_run_never_overwrites_a_run():
 
 
 def test_the_result_says_when_no_genome_is_feasible():
-    output = cli("run", project(objectives='loss = { goal = "min", at_most = -1 }', generations=2), "--out", "run").stdout
+    output = cli(
+        "run", project(objectives='loss = { goal = "min", at_most = -1 }', generations=2), "--out", "run"
+    ).stdout
     assert "No genome is feasible" in output
     assert (evohtm.export("run")["feasible"].item(), len(evohtm.export("run", pareto=True))) == (False, 0)
 
 
 def test_a_pooler_above_the_memory_cap_is_refused_but_can_be_evaluated():
-    assert "No genome is feasible" in cli("run", "--set", "cols=90000", "--set", "enc_size=2000", "--generations", 2, "--out", "run").stdout
+    assert (
+        "No genome is feasible"
+        in cli("run", "--set", "cols=90000", "--set", "enc_size=2000", "--generations", 2, "--out", "run").stdout
+    )
     assert set(evohtm.export("run", all=True)["status"]) == {"refused"}
     assert evohtm.evaluate(set={"cols": 2000, "cycles": 10}).loc["memory_mb", "mean"] > 40
 
@@ -136,7 +153,9 @@ def test_start_from_clips_to_new_ranges(source):
     if source != "old":
         evohtm.export("old", output=source, all=source == "all.csv")
     best = evohtm.export("old", all=True).nlargest(1, "score") if source == "all.csv" else best
-    space = project(genes="x = { low = 0.9, high = 1 }\ny = { low = -1, high = 1 }\nz = { choices = ['a'] }", generations=1)
+    space = project(
+        genes="x = { low = 0.9, high = 1 }\ny = { low = -1, high = 1 }\nz = { choices = ['a'] }", generations=1
+    )
     notes = cli("run", space, "--out", "new", "--start-from", source).stderr
     assert "is clipped to 0.9" in notes
     assert evohtm.export("new", all=True).iloc[0][["x", "y", "z"]].tolist() == [0.9, best["y"].item(), "a"]
@@ -149,9 +168,16 @@ def test_a_module_for_htm_cores_optimiser_runs_unchanged():
     assert evohtm.run("spaces/space.toml", out="run", generations=6)["fitness"].item() >= -2
     evohtm.export("run", output="best.toml")
     winner = tomllib.loads(Path("best.toml").read_text())
-    assert (list(winner), list(winner["sp"]), len(winner["enc"]["shape"])) == (["enc", "sp", "seed"], ["rate", "gain", "wrap"], 2)
+    assert (list(winner), list(winner["sp"]), len(winner["enc"]["shape"])) == (
+        ["enc", "sp", "shift", "seed"],
+        ["rate", "gain", "wrap"],
+        2,
+    )
     assert json.loads(cli("export", "run", "--format", "json").stdout)[0]["parameters"] == winner
-    assert evohtm.evaluate("spaces/space.toml", params="best.toml").loc["fitness", "mean"] == evohtm.export("run")["fitness"].item()
+    assert (
+        evohtm.evaluate("spaces/space.toml", params="best.toml").loc["fitness", "mean"]
+        == evohtm.export("run")["fitness"].item()
+    )
 
 
 def test_init_copies_a_space_with_its_comments_and_mends_its_paths():

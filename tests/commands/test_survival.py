@@ -67,12 +67,12 @@ def test_budgets_add_up_on_the_real_pooler():
 
 
 def hanging_run():
-    """A run with some results, whose two workers are stuck in native code."""
-    body = f"if os.path.exists('hang'):\n    open(f'stuck{{os.getpid()}}', 'w').close(); ctypes.PyDLL(None).sleep(600)\n{SLOW}"
+    """A run with some results, and a worker that is stuck in native code."""
+    body = f"if os.path.exists('hang'):\n    open('stuck', 'w').close(); ctypes.PyDLL(None).sleep(600)\n{SLOW}"
     process = start("run", project(body, generations=500), "--out", "run", "--workers", 2)
     wait_for(lambda: finished_trials("run") > 6)
     Path("hang").touch()
-    wait_for(lambda: list(Path().glob("stuck*")))
+    wait_for(Path("stuck").exists)
     return process, psutil.Process(process.pid).children(recursive=True)
 
 
@@ -126,7 +126,14 @@ def test_time_bounds_a_search_which_still_recommends_and_can_go_on():
 
 def test_a_full_disk_is_explained_and_the_run_resumes():
     space = project(population=40, generations=4)
-    full = cli("run", space, "--out", "run", status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (28_000,) * 2))
+    full = cli(
+        "run",
+        space,
+        "--out",
+        "run",
+        status=1,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (28_000,) * 2),
+    )
     assert "disk full" in full.stderr
     assert "Traceback" not in full.stderr
     assert 0 < finished_trials("run") < 160
@@ -143,7 +150,9 @@ def test_a_damaged_or_newer_store_is_named(damage):
     if damage == "newer":
         query("run", "PRAGMA user_version = 2")
     else:
-        path.write_bytes({"empty": b"", "cut": content[:9000], "scribble": content[:8192] + b"?" * (len(content) - 8192)}[damage])
+        path.write_bytes(
+            {"empty": b"", "cut": content[:9000], "scribble": content[:8192] + b"?" * (len(content) - 8192)}[damage]
+        )
     before = path.read_bytes()
     for action in (evohtm.status, evohtm.export, evohtm.resume):
         with pytest.raises(InputError, match="newer" if damage == "newer" else "damaged"):
@@ -169,7 +178,9 @@ def test_a_run_resumes_after_it_or_its_whole_project_has_moved(tmp_path, monkeyp
 @pytest.mark.parametrize(("file", "part"), [("model.py", "objective file"), ("table.csv", "data")])
 def test_a_changed_objective_or_data_stops_the_resume(file, part):
     Path("table.csv").write_text("1")
-    space = project("return {'loss': len(open(params['data']).read())}", extra="[data]\npath = 'table.csv'", generations=1)
+    space = project(
+        "return {'loss': len(open(params['data']).read())}", extra="[data]\npath = 'table.csv'", generations=1
+    )
     evohtm.run(space, out="run")
     Path(file).write_text(Path(file).read_text() + "\n# edited")
     for again in (lambda: evohtm.resume("run", generations=2), lambda: evohtm.run(space, out="run", resume=True)):
@@ -209,5 +220,5 @@ def test_reported_figures_come_from_seeds_that_chose_nothing():
         {seed for (seed,) in query("run", f"SELECT seed FROM {rows}")}
         for rows in ("trials", "checks WHERE stage = 'race'", "checks WHERE stage = 'report'")
     )
-    assert not (search & race or search & report or race & report)
+    assert len(search | race | report) == len(search) + len(race) + len(report)
     assert best["used"].item() == pytest.approx(sum(report) / 3, abs=0.01)

@@ -84,7 +84,11 @@ def test_a_table_as_people_save_it_reads_as_the_clean_one(variant):
         (TEXT + "1,2,3,4,5\n", {}, "Expected 4 fields"),
         (TEXT + TEXT, {}, "line 62 repeats the header"),
         (TEXT.replace("ratio", "site", 1), {}, "two columns are called 'site'"),
-        (clean().assign(day=[f"0{n % 9 + 1}/0{n % 7 + 1}/2024" for n in range(60)]), {"order": "day"}, "data.date_format"),
+        (
+            clean().assign(day=[f"0{n % 9 + 1}/0{n % 7 + 1}/2024" for n in range(60)]),
+            {"order": "day"},
+            "data.date_format",
+        ),
         (HEADER, {}, "0 rows"),
         ("", {}, "empty"),
     ],
@@ -128,7 +132,10 @@ def test_empty_cells_constant_columns_and_a_class_of_one_row():
     assert data.label_names.index("lonely") in data.training.labels
     assert sum(np.isnan(rows.positions[:, 1]).sum() for rows in data[:3]) == 2
     assert np.isnan(data.training.positions[:, 3]).all()
-    assert data.notes == ["Constant in the training rows, so ignored: same.", "2 feature cells are empty, and count as unknown."]
+    assert data.notes == [
+        "Constant in the training rows, so ignored: same.",
+        "2 feature cells are empty, and count as unknown.",
+    ]
 
 
 def test_no_group_is_split_and_its_rows_are_played_in_time_order():
@@ -143,7 +150,9 @@ def test_no_group_is_split_and_its_rows_are_played_in_time_order():
 @pytest.mark.parametrize("form", ["%Y-%m-%dT%H:%M", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y %H:%M:%S"])
 def test_the_latest_rows_are_the_test_and_do_not_shape_the_encoder(form):
     days = np.random.default_rng(0).permutation(60)
-    table = clean().assign(day=(pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")).strftime(form), ratio=days + 0.5)
+    table = clean().assign(
+        day=(pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")).strftime(form), ratio=days + 0.5
+    )
     data = load(table, order="day")
     assert (data.scales.low[1], data.scales.span[1]) == (0.5, 35)
     assert [len(rows.labels) for rows in data[:3]] == [36, 12, 12]
@@ -171,7 +180,7 @@ def test_binary_arrays_go_in_as_they_are():
     np.savez("bits.npz", X=(rng.random((5, 300)) < 0.1)[y] ^ (rng.random((200, 300)) < 0.01), y=y)
     evohtm.init("bits.toml", data="bits.npz")
     assert "encode = false" in Path("bits.toml").read_text()
-    best = evohtm.run("bits.toml", out="run", population=4, generations=1, set={"passes": 5})
+    best = evohtm.run("bits.toml", out="run", generations=4, set={"passes": 5})
     assert best["balanced_accuracy"].item() > 0.95
     evohtm.export("run", output="best.md")
     assert "nearest neighbour" in Path("best.md").read_text()

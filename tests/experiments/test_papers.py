@@ -14,7 +14,9 @@ def test_the_stability_tables_reproduce_at_full_size():
     results = evohtm.reproduce("stability").set_index(["table", "training", "metric"])
     assert len(results) == 24
     assert results["within tolerance"].all(), results
-    assert results.loc[("Table 2: the published genome", "after", "intra_overlap"), "evohtm"] == pytest.approx(0.1228, rel=0.08)
+    assert results.loc[("Table 2: the published genome", "after", "intra_overlap"), "evohtm"] == pytest.approx(
+        0.1228, rel=0.08
+    )
 
 
 def test_the_forgetting_study_reproduces():
@@ -33,7 +35,11 @@ def test_forgetting_is_the_rise_in_error_on_the_first_half():
 
 
 def test_a_diverging_genome_is_a_failed_trial_and_a_baseline_can_be_tuned():
-    space = {"experiment": "forgetting", "objectives": {"mse": {"goal": "min"}}, "search": {"population": 2, "generations": 1}}
+    space = {
+        "experiment": "forgetting",
+        "objectives": {"mse": {"goal": "min"}},
+        "search": {"population": 2, "generations": 1},
+    }
     evohtm.run(space | {"fixed": {"c1": 1}, "genes": {"eta": {"choices": [0.001, 0.5]}}}, out="diverging")
     assert evohtm.export("diverging", all=True).set_index("eta")["status"].to_dict() == {0.001: "ok", 0.5: "error"}
     baseline = {"fixed": {"network": "stochastic", "passes": 128}, "genes": {"rate": {"choices": [1e-4, 0.01]}}}
@@ -46,7 +52,9 @@ def test_overlaps_equal_the_means_over_all_pairs():
     shared = {True: [], False: []}
     for a, b in itertools.combinations(range(40), 2):
         shared[labels[a] == labels[b]].append(len(set(codes[a]) & set(codes[b])) / 5)
-    assert overlaps(codes, labels) == pytest.approx({"intra_overlap": np.mean(shared[True]), "inter_overlap": np.mean(shared[False])})
+    assert overlaps(codes, labels) == pytest.approx(
+        {"intra_overlap": np.mean(shared[True]), "inter_overlap": np.mean(shared[False])}
+    )
 
 
 def test_balanced_accuracy_weighs_classes_alike():

@@ -72,7 +72,9 @@ def test_new_pools_are_exact_and_unbiased_and_permanences_normal():
     potential, permanences = dense_synapses(pooler)
     assert set(potential.sum(axis=1)) == {37}
     assert potential.mean(axis=0) == pytest.approx(0.37, abs=0.03)
-    assert np.quantile(permanences[potential] / UNITS, [0.02275, 0.5, 0.84134]) == pytest.approx([0.3, 0.5, 0.6], abs=0.003)
+    assert np.quantile(permanences[potential] / UNITS, [0.02275, 0.5, 0.84134]) == pytest.approx(
+        [0.3, 0.5, 0.6], abs=0.003
+    )
 
 
 def test_ties_favour_no_column_and_no_pair():
@@ -92,7 +94,7 @@ def test_classifier_matches_the_plain_rule_through_rescaling():
     pooler.train(SDRs.from_indices(elements), stream, classifier, np.arange(8) // 2)
     for row in stream:
         reference.teach(twin.step(elements[row]), row // 2)
-    assert (classifier.weights / classifier.gains).T == pytest.approx(reference.weights, rel=1e-3, abs=1e-30)
+    assert pytest.approx(reference.weights, rel=1e-3, abs=1e-30) == (classifier.weights / classifier.gains).T
     codes = pooler.infer(SDRs.from_indices(elements))
     assert np.array_equal(classifier.predict(codes), reference.predict(codes))
 

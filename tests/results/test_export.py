@@ -16,27 +16,57 @@ from evohtm.inputs import read_records
 from evohtm.results import formats
 from tests.helpers import cli, project
 
-AWKWARD = ["=1+1", "@SUM(A1)", "-x", "'quoted", "a|b *c* _d_ `e`", "<b>&amp;</b>", "[x](y)", "50% & $5 #1 ~^_{}\\input{z}", "é α 字", "two\nlines"]
+AWKWARD = [
+    "=1+1",
+    "@SUM(A1)",
+    "-x",
+    "'quoted",
+    "a|b *c* _d_ `e`",
+    "<b>&amp;</b>",
+    "[x](y)",
+    "50% & $5 #1 ~^_{}\\input{z}",
+    "é α 字",
+    "two\nlines",
+]
 
 
 @pytest.fixture
 def run():
-    genes = f"x = {{ low = 0, high = 1, default = 0.5 }}\n'[n_%]' = {{ choices = {formats.toml_value(AWKWARD)}, default = '-x' }}"
+    text = f"'[n_%]' = {{ choices = {formats.toml_value(AWKWARD)}, default = '-x' }}"
+    genes = f"x = {{ low = 0, high = 1, default = 0.5 }}\n{text}"
     body = """
         if params["x"] > 0.9:
             raise ValueError
         return {"gain": params["x"], "cost": params["x"] ** 2 + len(params["[n_%]"]) / 100, "=rest": seed % 7 / 3}
     """
     objectives = 'gain = { goal = "max" }\ncost = { goal = "min" }'
-    evohtm.run(project(body, genes, objectives, "[fixed]\nnested = { a = [1, 2] }", population=20, generations=1), out="run")
+    evohtm.run(
+        project(body, genes, objectives, "[fixed]\nnested = { a = [1, 2] }", population=20, generations=1), out="run"
+    )
     return "run"
 
 
 def test_records_have_the_promised_columns_and_order(run):
     everything = evohtm.export(run, all=True)
-    assert list(everything) == ["trial", "generation", "x", "[n_%]", "gain", "cost", "=rest", "score", "feasible", "seed", "status", "seconds"]
+    assert list(everything) == [
+        "trial",
+        "generation",
+        "x",
+        "[n_%]",
+        "gain",
+        "cost",
+        "=rest",
+        "score",
+        "feasible",
+        "seed",
+        "status",
+        "seconds",
+    ]
     assert list(everything["trial"]) == list(range(20))
-    assert everything.loc[everything["status"] == "error", ["gain", "score"]].isna().to_numpy().tolist() == [[True, True]] * 2
+    assert (
+        everything.loc[everything["status"] == "error", ["gain", "score"]].isna().to_numpy().tolist()
+        == [[True, True]] * 2
+    )
 
     top, front = evohtm.export(run, top=5), evohtm.export(run, pareto=True)
     assert top["score"].is_monotonic_decreasing
@@ -44,7 +74,9 @@ def test_records_have_the_promised_columns_and_order(run):
     assert top["confirmed"].iloc[0]
     assert not top["confirmed"].all()
     good = everything.dropna()
-    unbeaten = [row.x for row in good.itertuples() if not ((good["gain"] > row.gain) & (good["cost"] <= row.cost)).any()]
+    unbeaten = [
+        row.x for row in good.itertuples() if not ((good["gain"] > row.gain) & (good["cost"] <= row.cost)).any()
+    ]
     assert sorted(front["x"]) == sorted(unbeaten)
 
 
@@ -66,7 +98,10 @@ def test_text_stays_text_in_every_format(run):
     assert tomllib.loads(Path("best.toml").read_text()).keys() == {"x", "[n_%]", "nested"}
     assert len(json.loads(Path("best.json").read_text())) == 1
     for kind in ("csv", "json", "toml"):
-        assert evohtm.evaluate("space.toml", params=f"best.{kind}").loc["cost", "mean"] == evohtm.export(run)["cost"].item()
+        assert (
+            evohtm.evaluate("space.toml", params=f"best.{kind}").loc["cost", "mean"]
+            == evohtm.export(run)["cost"].item()
+        )
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
@@ -84,4 +119,6 @@ def test_the_latex_tables_compile(run):
 )
 def test_numbers_round_trip_exactly(rows, kind):
     Path(f"table.{kind}").write_text(formats.table_as(kind, pd.DataFrame(rows, columns=["real", "whole"])))
-    assert [(repr(row["real"]), repr(row["whole"])) for row in read_records(f"table.{kind}")] == [tuple(map(repr, row)) for row in rows]
+    assert [(repr(row["real"]), repr(row["whole"])) for row in read_records(f"table.{kind}")] == [
+        tuple(map(repr, row)) for row in rows
+    ]

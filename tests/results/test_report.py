@@ -57,15 +57,24 @@ def test_the_poolers_report_draws_every_plot(view):
 @needs_chromium
 def test_users_text_stays_text_in_a_run_that_mostly_failed(view):
     genes = f"x = {{ low = 0, high = 1 }}\n'{MARKUP}' = {{ choices = ['{MARKUP}', 'b'] }}"
-    body = f"if params['x'] > 0.25:\n    raise ValueError({MARKUP!r})\nreturn {{'a': params['x'], {MARKUP + '!'!r}: params['x']}}"
-    evohtm.run(project(body, genes, f"a = {{ goal = 'min' }}\n'{MARKUP}!' = {{ goal = 'max' }}", population=12, generations=1), out="run")
+    body = f"""
+        if params["x"] > 0.25:
+            raise ValueError({MARKUP!r})
+        return {{"a": params["x"], {MARKUP + "!"!r}: params["x"]}}
+    """
+    evohtm.run(
+        project(body, genes, f"a = {{ goal = 'min' }}\n'{MARKUP}!' = {{ goal = 'max' }}", population=12, generations=1),
+        out="run",
+    )
     page = view(evohtm.report("run", figures="figures"))
     assert page.locator("img, script").count() == 0
     assert f"9\terror: ValueError: {MARKUP}" in page.locator("table").last.inner_text().replace("\n", "")
 
 
 @needs_chromium
-@pytest.mark.parametrize(("space", "title"), [("forgetting", "Fitted curve"), ("digits-incremental", "Accuracy per class")])
+@pytest.mark.parametrize(
+    ("space", "title"), [("forgetting", "Fitted curve"), ("digits-incremental", "Accuracy per class")]
+)
 def test_the_networks_reports(view, space, title):
     evohtm.run(space, out="run", population=3, generations=1)
     assert view(evohtm.report("run", output="report.html")).locator("figcaption").last.inner_text() == title
@@ -77,7 +86,9 @@ def test_a_run_without_any_result_has_a_report():
 
 
 def test_the_report_names_what_matters_and_the_command_that_repeats_the_run():
-    space = project("return {'loss': params['x'] + params['z'] * params['y'] ** 2}", extra="[fixed]\nz = 9", generations=8)
+    space = project(
+        "return {'loss': params['x'] + params['z'] * params['y'] ** 2}", extra="[fixed]\nz = 9", generations=8
+    )
     evohtm.run(space, out="run", seed=3, set={"z": 0.01})
     assert "best genomes sit at its lower bound, -1" in evohtm.report("run", figures="figures").read_text()
     assert pd.read_csv("figures/importance.csv")["gene"].tolist() == ["x", "y"]

@@ -43,7 +43,9 @@ def solve(function, space, generations, seed=0):
 
 
 def test_one_noisy_objective():
-    _, winner = solve(lambda x, rng: {"loss": np.sum((np.array(x) - 0.3) ** 2) + rng.normal(0, 0.002)}, space_of(cube(5)), 14)
+    _, winner = solve(
+        lambda x, rng: {"loss": np.sum((np.array(x) - 0.3) ** 2) + rng.normal(0, 0.002)}, space_of(cube(5)), 14
+    )
     assert np.abs(np.array(winner) - 0.3).max() < 0.05
 
 
@@ -61,7 +63,9 @@ def test_a_constraint_that_cuts_off_the_optimum():
 
 def test_a_small_feasible_region_is_found():
     objectives = LOSS | {"distance": {"goal": "min", "weight": 0, "at_most": 0.1}}
-    _, winner = solve(lambda x, _: {"loss": x[0], "distance": np.linalg.norm(np.array(x) - 0.8)}, space_of(cube(4), objectives), 20)
+    _, winner = solve(
+        lambda x, _: {"loss": x[0], "distance": np.linalg.norm(np.array(x) - 0.8)}, space_of(cube(4), objectives), 20
+    )
     assert 0.7 <= winner[0] < 0.73
 
 

@@ -15,7 +15,9 @@ from evohtm.search.space import bundled_spaces, load_space
 
 
 def ranges(numbers, **flags):
-    return st.lists(numbers, min_size=2, max_size=2, unique=True).map(lambda ends: {"low": min(ends), "high": max(ends)} | flags)
+    return st.lists(numbers, min_size=2, max_size=2, unique=True).map(
+        lambda ends: {"low": min(ends), "high": max(ends)} | flags
+    )
 
 
 GENES = st.one_of(
@@ -23,7 +25,9 @@ GENES = st.one_of(
     ranges(st.integers(-40, 40).map(lambda n: 1.7**n), log=True),
     ranges(st.integers(-(10**9), 10**9), integer=True),
     ranges(st.integers(1, 10**6), integer=True, log=True),
-    st.lists(st.text(max_size=5) | st.integers(-9, 9), min_size=1, max_size=5, unique=True).map(lambda c: {"choices": c}),
+    st.lists(st.text(max_size=5) | st.integers(-9, 9), min_size=1, max_size=5, unique=True).map(
+        lambda c: {"choices": c}
+    ),
 )
 
 
@@ -34,7 +38,8 @@ def test_any_point_decodes_to_an_allowed_value_that_encodes_back(definition, uni
     [genome] = genes.genomes(np.array([[unit]]))
     assert gene.nearest(genome["g"]) == genome["g"]
     assert type(gene.nearest(genome["g"])) is type(genome["g"])
-    assert genes.genomes(genes.points([genome]))[0]["g"] == pytest.approx(genome["g"], rel=1e-12, abs=1e-9)
+    [again] = genes.genomes(genes.points([genome]))
+    assert again == (genome if gene.choices or gene.integer else pytest.approx(genome, rel=1e-12, abs=1e-9))
 
 
 @given(GENES)

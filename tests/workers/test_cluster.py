@@ -19,8 +19,18 @@ def cluster(tmp_path):
     home.mkdir()
 
     def dask(*arguments):
-        common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", "address.json"]
-        processes.append(subprocess.Popen([sys.executable, "-m", "dask", *arguments, *common], cwd=home, stderr=subprocess.DEVNULL))
+        common = [
+            "--host",
+            "127.0.0.1",
+            "--no-dashboard",
+            "--dashboard-address",
+            "127.0.0.1:0",
+            "--scheduler-file",
+            "address.json",
+        ]
+        processes.append(
+            subprocess.Popen([sys.executable, "-m", "dask", *arguments, *common], cwd=home, stderr=subprocess.DEVNULL)
+        )
         return psutil.Process(processes[-1].pid)
 
     def launch(workers):
@@ -65,5 +75,7 @@ def test_trials_run_on_a_lone_worker_and_end_with_the_client(cluster, number):
 def test_a_task_that_dask_gives_up_stops_the_run(cluster, monkeypatch):
     monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "0")
     address, _ = cluster(1)
-    result = cli("run", project("os.kill(os.getppid(), signal.SIGKILL); time.sleep(600)"), "--scheduler", address, status=1)
+    result = cli(
+        "run", project("os.kill(os.getppid(), signal.SIGKILL); time.sleep(600)"), "--scheduler", address, status=1
+    )
     assert "the cluster gave up" in result.stderr

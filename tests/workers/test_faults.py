@@ -27,7 +27,10 @@ FAULTS = {
     "hang": ("time.sleep(600)", "timeout"),
     "native hang": ("ctypes.PyDLL(None).sleep(600)", "timeout"),
     "hog": ("block = b'x' * 400_000_000; time.sleep(600)", "memory"),
-    "hog child": ("subprocess.run([sys.executable, '-c', 'import time; b = b\"x\" * 400_000_000; time.sleep(600)'])", "memory"),
+    "hog child": (
+        "subprocess.run([sys.executable, '-c', 'import time; b = b\"x\" * 400_000_000; time.sleep(600)'])",
+        "memory",
+    ),
     "fine": ("time.sleep(0.5)", "ok"),
     "also fine": ("print('chatter' * 100_000)", "ok"),
 }
@@ -48,7 +51,14 @@ def test_each_fault_fails_its_own_trial(workers):
     assert trials["status"].to_dict() == {name: status for name, (_, status) in FAULTS.items()}
     assert trials["loss"].notna().equals(trials["status"] == "ok")
     reasons = " ".join(cli_json("status", "run")["failures"])
-    for reason in ("ValueError: no such luck", "SIGSEGV", "limits.seconds", "limits.memory_mb", "lacks 'loss'", "loss is nan"):
+    for reason in (
+        "ValueError: no such luck",
+        "SIGSEGV",
+        "limits.seconds",
+        "limits.memory_mb",
+        "lacks 'loss'",
+        "loss is nan",
+    ):
         assert reason in reasons
     assert "chatter" not in result.stdout + result.stderr
     assert "chatter" in Path("run/output.log").read_text()
@@ -83,14 +93,21 @@ def test_sleeping_times_no_trial_out():
 
 
 def test_workers_are_single_threaded_and_cannot_change_later_parameters():
-    body = "params['items'].append(1); return {'loss': len(params['items']), 'threads': int(os.environ['OMP_NUM_THREADS'])}"
+    body = """
+        params["items"].append(1)
+        return {"loss": len(params["items"]), "threads": int(os.environ["OMP_NUM_THREADS"])}
+    """
     evohtm.run(project(body, extra="[fixed]\nitems = []", generations=1), out="run", workers=1)
     assert evohtm.export("run", all=True)[["loss", "threads"]].eq(1).all(axis=None)
 
 
 def test_default_workers_respect_memory_and_a_batch_jobs_limit(tmp_path):
     assert default_workers(available_megabytes()) == 1
-    for name, text in {"proc/self/cgroup": "0::/job/step", "sys/fs/cgroup/job/memory.max": "123000000", "sys/fs/cgroup/job/step/memory.max": "max"}.items():
+    for name, text in {
+        "proc/self/cgroup": "0::/job/step",
+        "sys/fs/cgroup/job/memory.max": "123000000",
+        "sys/fs/cgroup/job/step/memory.max": "max",
+    }.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert available_megabytes(tmp_path) == 123

@@ -109,14 +109,17 @@ class _Parser:
         positions = scales.positions(features)
         binary = not scales.category_counts.any() and bool(features.isin((0, 1)).all(axis=None))
         training, selection, test = (
-            Rows(positions[part], labels[part], targets[part], None if groups is None else groups[part]) for part in rows
+            Rows(positions[part], labels[part], targets[part], None if groups is None else groups[part])
+            for part in rows
         )
         notes = self._notes(features, np.isnan(training.positions).all(axis=0))
         if not continuous and (unseen := np.setdiff1d(labels, training.labels)).size:
             notes.append(f"Labels with no training row, whose rows count as errors: {_some(label_names, unseen)}")
         column_roles = {name: self.roles.get(name, "not in data.features") for name in self.table.columns}
         names = list(features.columns)
-        return Dataset(training, selection, test, scales, names, label_names, binary, continuous, split, column_roles, notes)
+        return Dataset(
+            training, selection, test, scales, names, label_names, binary, continuous, split, column_roles, notes
+        )
 
     def _features(self) -> pd.DataFrame:
         chosen = self._columns("features") or self.table.attrs.get("features")
@@ -141,7 +144,9 @@ class _Parser:
         for name, column in features.items():
             self.roles[name] = "feature: numbers" if column.dtype == float else "feature: categories"
             if column.dtype != float and column.nunique() > MAX_CATEGORIES:
-                raise InputError(f"column {name!r} passes the limit of {MAX_CATEGORIES:,} categories; see data.features")
+                raise InputError(
+                    f"column {name!r} passes the limit of {MAX_CATEGORIES:,} categories; see data.features"
+                )
         return pd.DataFrame(features)
 
     def _feature(self, name: str) -> pd.Series:
@@ -186,7 +191,9 @@ class _Parser:
         if silent.all():
             raise InputError("every feature is constant in the training rows; see data.features")
         if silent.any():
-            notes.append(f"Constant in the training rows, so ignored: {_some(features.columns, np.flatnonzero(silent))}")
+            notes.append(
+                f"Constant in the training rows, so ignored: {_some(features.columns, np.flatnonzero(silent))}"
+            )
         if empty := int(features.isna().to_numpy().sum()):
             notes.append(f"{empty:,} feature cells are empty, and count as unknown.")
         return notes

@@ -44,6 +44,11 @@ class Estimator(Storable, BaseEstimator):
             setattr(estimator, name, part.from_contents(own))
         return estimator
 
+    def _keep(self, arguments: Params) -> None:
+        """Store the constructor's arguments as they are, which is all that scikit-learn lets it do."""
+        for name in self.parameter_names():
+            setattr(self, name, arguments[name])
+
     def _settings(self) -> Params:
         """The parameters as plain values, without the seed."""
         values = {name: value for name, value in self.get_params().items() if name != "random_state"}
@@ -68,5 +73,7 @@ class Estimator(Storable, BaseEstimator):
             self.classes_ = np.unique(y if classes is None else classes)
         labels = pd.Index(self.classes_).get_indexer(pd.Index(y))
         if (labels < 0).any():
-            raise InputError(f"the label {y[labels < 0][0]} is new; give all `classes` in the first call of partial_fit")
+            raise InputError(
+                f"the label {y[labels < 0][0]} is new; give all `classes` in the first call of partial_fit"
+            )
         return labels.astype(np.int64)

@@ -19,7 +19,12 @@ _DEFAULT = TableParameters()
 
 
 class _PoolerEstimator(Estimator):
-    parts: ClassVar[dict[str, Any]] = {"scales_": Scales, "encoder_": Encoder, "pooler_": Pooler, "classifier_": Classifier}
+    parts: ClassVar[dict[str, Any]] = {
+        "scales_": Scales,
+        "encoder_": Encoder,
+        "pooler_": Pooler,
+        "classifier_": Classifier,
+    }
 
     def __init__(
         self,
@@ -43,7 +48,7 @@ class _PoolerEstimator(Estimator):
         dwell: int = _DEFAULT.dwell,
         random_state: Any = 0,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self._keep(locals())
 
     def _fit(self, table: pd.DataFrame, labels: np.ndarray | None, groups: Any) -> Self:
         """Rows without labels can only be played in order."""

@@ -62,7 +62,7 @@ class SDRRBFRegressor(MultiOutputMixin, RegressorMixin, _NetworkEstimator):
         passes: int = 16,
         random_state: Any = 0,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self._keep(locals())
 
     def fit(self, X: Any, y: Any) -> Self:
         return self._fit(X, y, True, self.passes)
@@ -103,7 +103,7 @@ class SDRRBFClassifier(ClassifierMixin, _NetworkEstimator):
         passes: int = 1,
         random_state: Any = 0,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self._keep(locals())
 
     def fit(self, X: Any, y: Any) -> Self:
         return self._fit(X, y, None, True, self.passes)

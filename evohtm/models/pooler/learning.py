@@ -80,7 +80,9 @@ def adapt(s: State, row: int, fetch_from: int) -> bool:
     for synapse in range(0, size, LANES):
         prefetch(s.permanences, fetch_from + (synapse >> 1))
         before = load(s.permanences, row * size + synapse)
-        after = where(s.synapse_words[np.uint64(synapse >> 6)], saturating_add(before, inc), saturating_subtract(before, dec))
+        after = where(
+            s.synapse_words[np.uint64(synapse >> 6)], saturating_add(before, inc), saturating_subtract(before, dec)
+        )
         store(s.permanences, row * size + synapse, after)
         flipped = (before >= s.thresh) ^ (after >= s.thresh)
         s.synapse_words[np.uint64(synapse >> 6)] = flipped

@@ -120,7 +120,7 @@ class Network:
 
     def _run(self, inputs: np.ndarray, targets: np.ndarray, passes: int) -> np.ndarray:
         predictions = np.empty((len(inputs), len(self.state.biases)), np.float32)
-        inputs, targets = (np.require(array, np.float32, "CW") for array in (inputs, targets))
+        inputs, targets = (np.require(array, np.float32, ("C", "W")) for array in (inputs, targets))
         kernel.run(self.state, inputs, targets, passes, predictions)
         return predictions
 
