@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from evohtm.api.evaluator import Hardware, evaluator
+from evohtm.api.evaluator import Hardware
 from evohtm.api.observer import Observer
 from evohtm.api.problem import Problem, SpaceLike
 from evohtm.errors import InputError, RunError
@@ -73,8 +73,8 @@ def measure(
         observer.note(note)
 
     jobs = [Job({}, seed + repeat, held_out=True) for repeat in range(repeats)]
-    with evaluator(problem, Hardware(workers), observer, repeats) as ready:
-        outcomes = [outcome for _, outcome in sorted(ready(jobs))]
+    with Hardware(workers).evaluator(problem, observer, repeats) as evaluator:
+        outcomes = [outcome for _, outcome in sorted(evaluator(jobs))]
     for job, outcome in zip(jobs, outcomes, strict=True):
         if outcome.status != "ok":
             raise RunError(f"the evaluation with seed {job.seed} failed ({outcome.status}): {outcome.reason}")

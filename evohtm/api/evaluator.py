@@ -15,28 +15,6 @@ from evohtm.workers.resources import default_workers
 from evohtm.workers.supervisor import CHILD_MARK
 
 
-class Hardware(NamedTuple):
-    workers: int | None = None
-    scheduler: str | None = None
-
-    def pool(self, problem: Problem, observer: Observer) -> Pool:
-        if self.workers is not None and self.scheduler:
-            raise InputError("give --workers or --scheduler, not both: a cluster has a worker per Dask thread")
-        if self.workers is not None and self.workers < 1:
-            raise InputError(f"--workers must be at least 1, not {self.workers}")
-        if os.environ.get(CHILD_MARK):
-            raise InputError('a search was started inside a worker; put that call under `if __name__ == "__main__":`')
-        if not self.scheduler:
-            return Pool.local(
-                problem.assignment(), self.workers or default_workers(problem.worker_megabytes), observer.note
-            )
-        try:
-            from evohtm.workers import cluster
-        except ImportError:
-            raise InputError("--scheduler needs Dask; install evohtm with its extra `dask`") from None
-        return cluster.connect(self.scheduler, problem.assignment(), observer.note)
-
-
 class Evaluator:
     def __init__(self, problem: Problem, pool: Pool, observer: Observer) -> None:
         self.problem, self.pool = problem, pool
@@ -81,11 +59,32 @@ class Evaluator:
         return None
 
 
-@contextlib.contextmanager
-def evaluator(problem: Problem, hardware: Hardware, observer: Observer, jobs: int) -> Iterator[Evaluator]:
-    """Start workers for batches of `jobs` jobs. A fault in loading the experiment shows here, before any work."""
-    with hardware.pool(problem, observer) as pool:
-        ready = Evaluator(problem, pool, observer)
-        for reply in pool.map([(index, None) for index in range(min(jobs, pool.size))]):
-            ready.shape, ready.loading_output = reply.answer, reply.printed
-        yield ready
+class Hardware(NamedTuple):
+    workers: int | None = None
+    scheduler: str | None = None
+
+    @contextlib.contextmanager
+    def evaluator(self, problem: Problem, observer: Observer, jobs: int) -> Iterator[Evaluator]:
+        """Start workers for batches of `jobs` jobs. A fault in loading the experiment shows here, before any work."""
+        with self._pool(problem, observer) as pool:
+            evaluator = Evaluator(problem, pool, observer)
+            for reply in pool.map([(index, None) for index in range(min(jobs, pool.size))]):
+                evaluator.shape, evaluator.loading_output = reply.answer, reply.printed
+            yield evaluator
+
+    def _pool(self, problem: Problem, observer: Observer) -> Pool:
+        if self.workers is not None and self.scheduler:
+            raise InputError("give --workers or --scheduler, not both: a cluster has a worker per Dask thread")
+        if self.workers is not None and self.workers < 1:
+            raise InputError(f"--workers must be at least 1, not {self.workers}")
+        if os.environ.get(CHILD_MARK):
+            raise InputError('a search was started inside a worker; put that call under `if __name__ == "__main__":`')
+        if not self.scheduler:
+            return Pool.local(
+                problem.assignment(), self.workers or default_workers(problem.worker_megabytes), observer.note
+            )
+        try:
+            from evohtm.workers import cluster
+        except ImportError:
+            raise InputError("--scheduler needs Dask; install evohtm with its extra `dask`") from None
+        return cluster.connect(self.scheduler, problem.assignment(), observer.note)

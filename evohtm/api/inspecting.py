@@ -29,7 +29,7 @@ def describe(run: Run) -> dict[str, Any]:
         "run": str(run.folder),
         "state": run.state,
         "generations": run.generations,
-        "budget": run.space.search.generations,
+        "budget": run.budget,
         "evaluations": len(run.trials),
         "failed": sum(failures.values()),
         "score": best.score if best else None,

@@ -3,6 +3,7 @@
 import ast
 import math
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import jinja2
 import pandas as pd
 import tomlkit
 
-from evohtm.api.evaluator import Hardware, evaluator
+from evohtm.api.evaluator import Hardware
 from evohtm.api.observer import Observer
 from evohtm.api.problem import Problem
 from evohtm.errors import InputError
@@ -26,6 +27,7 @@ TRAINING_CYCLES = 20_000
 """A table is passed over until about this many rows were shown."""
 MANY_BITS = 32
 """Fewer binary columns than this are too small an input to go in as they are."""
+_IN_TEMPLATE = ("path", "label", "group", "order", "features")
 
 
 def init(
@@ -36,19 +38,24 @@ def init(
     label: str | None = None,
     group: str | None = None,
     order: str | None = None,
+    set: Mapping[str, Any] | None = None,
     observer: Observer | None = None,
 ) -> pd.DataFrame:
-    """Write a space: a copy of `source`, one for that script, or one for `data`. Returns each column's role."""
+    """Write a space: a copy of `source`, one for that script, or one for `data`. Returns each column's role.
+
+    `set` holds further settings of the table, such as "data.decimal".
+    """
     file, observer, roles = Path(file), observer or Observer(), {}
     if file.exists():
         raise InputError(f"{file}: the file exists already; choose another name")
-    if data is None and (label or group or order):
-        raise InputError("--label, --group and --order name columns of a table; give it with --data")
+    if data is None and (label or group or order or set):
+        raise InputError("--label, --group, --order and --set describe a table; give it with --data")
     is_script = source is not None and Path(source).suffix == ".py"
     if data is not None:
         if is_script or (label is None and Path(data).suffix.lower() != ".npz"):
             raise InputError("--data needs --label, the column to learn; with it, --from can only name a space")
         columns = {"label": label or "y", "group": group, "order": order}
+        columns |= {name.removeprefix("data."): value for name, value in (set or {}).items()}
         dataset = load_dataset({"path": str(data)} | columns, Path())
         text, roles = _for_data(file, source, {"path": _relative(data, file)} | columns, dataset), dataset.roles
         for note in [note for note in dataset.notes if not note.startswith("Column")] + [dataset.describe()]:
@@ -108,6 +115,7 @@ def _for_data(file: Path, source: PathLike | None, data: Params, dataset: Datase
         file,
         experiment=experiment,
         data=data,
+        further=toml_lines({name: data[name] for name in data if name not in _IN_TEMPLATE}),
         features=dataset.features,
         genes=toml_lines(genes),
         regress=regress,
@@ -129,11 +137,11 @@ def _for_script(file: Path, script: Path, observer: Observer) -> str:
             f"{script}: it needs evaluate(params, seed), or default_parameters and main(parameters, argv, verbose)"
         )
     problem = Problem.load({"experiment": f"{script}:{function}", "objectives": {"fitness": {"goal": "max"}}})
-    with evaluator(problem, Hardware(1), observer, 1) as ready:
-        defaults = flatten(ready.shape or {})
+    with Hardware(1).evaluator(problem, observer, 1) as evaluator:
+        defaults = flatten(evaluator.shape or {})
     taken = (*RESERVED, "fitness")  # Such as a seed, which is nothing to search anyway.
     genes = {name: gene for name, value in defaults.items() if name not in taken and (gene := _around(value))}
-    if ready.shape is not None and not genes:
+    if evaluator.shape is not None and not genes:
         raise InputError(f"{script}: default_parameters holds no number to search")
     fixed = {name: value for name, value in defaults.items() if name not in genes}
     experiment = f"{_relative(script, file)}:{function}"

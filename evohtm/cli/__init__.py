@@ -1,18 +1,17 @@
 """The command line: it parses, calls the API and prints."""
 
 import os
-import signal
 import sys
 from collections.abc import Sequence
 
+from evohtm.cli import interruption
 from evohtm.cli.parser import build_parser
 from evohtm.errors import InputError, RunError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(build_parser().parse_args(arguments))
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _interrupt)
+    interruption.install()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The cores are for the workers.
     try:
         from evohtm.cli import commands
@@ -20,17 +19,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         getattr(commands, options.pop("command"))(**options)
         sys.stdout.flush()
     except KeyboardInterrupt:
-        return 130
+        return interruption.INTERRUPTED
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (InputError, RunError, OSError) as error:
         print(f"evohtm: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     return 0
-
-
-def _interrupt(*_: object) -> None:
-    """Stop in good order. A second signal ends the process at once, which loses nothing either."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: os._exit(130))
-    raise KeyboardInterrupt

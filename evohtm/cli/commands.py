@@ -93,10 +93,10 @@ def evaluate(set: list[str], json: bool, **options: Any) -> None:
         print(f"One seed, {seconds:.3g} s. For standard errors, add --repeats 10.")
 
 
-def init(file: str, **options: Any) -> None:
+def init(file: str, set: list[str], **options: Any) -> None:
     from evohtm.cli.progress import Notes
 
-    roles = evohtm.init(file, observer=Notes(), **options)
+    roles = evohtm.init(file, set=_assignments(set), observer=Notes(), **options)
     if len(roles):
         display.table(roles)
     print(f"Wrote {file}. Edit it as you like, then: evohtm run {shlex.quote(file)}")

@@ -36,7 +36,7 @@ def run(stored: "Run") -> None:
     """How it stands, its best genome, its failures, and what to do next."""
     from evohtm.results.summary import summarize, without_result
 
-    progress = f"{stored.generations} of {stored.space.search.generations} generations, {len(stored.trials):,} trials"
+    progress = f"{stored.generations} of {stored.budget} generations, {len(stored.trials):,} trials"
     print(f"{stored.folder}: {stored.state}, {progress}\n")
     if stored.best:
         summary = summarize(stored, stored.best)

@@ -75,6 +75,7 @@ def build_parser() -> Parser:
     init.add_argument("--label", metavar="COLUMN", help="the column that names the object or target")
     init.add_argument("--group", metavar="COLUMN", help="the column that names the subject or recording")
     init.add_argument("--order", metavar="COLUMN", help="the column that gives the time")
+    _add_set(init, "a further setting of the table, such as data.decimal=,")
 
     reproduce = command("reproduce", "repeat a paper's experiments")
     reproduce.add_argument("paper", choices=("stability", "forgetting"))
@@ -97,7 +98,5 @@ def _add_workers(command: argparse.ArgumentParser) -> None:
     command.add_argument("--workers", type=int, metavar="N", help="processes (default: what cores and memory allow)")
 
 
-def _add_set(command: argparse.ArgumentParser) -> None:
-    command.add_argument(
-        "--set", action="append", default=[], metavar="NAME=VALUE", help="fix a parameter; may be repeated"
-    )
+def _add_set(command: argparse.ArgumentParser, purpose: str = "fix a parameter") -> None:
+    command.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help=f"{purpose} (repeatable)")

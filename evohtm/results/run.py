@@ -32,6 +32,7 @@ class Run:
         self.record, verdict, trials = store.read(self.folder)
         self.space = self.record.space
         self.generations = whole_generations(trials, self.space.search.population)
+        self.budget = max(self.space.search.generations, self.generations)  # Time may have taken it further.
         self.verdict = verdict if verdict and verdict.generations == self.generations else None
         self.trials = [trial for trial in trials if trial.outcome]
         self.results: list[Metrics] = [
@@ -44,7 +45,7 @@ class Run:
         if self.running:
             return "running"
         concluded = self.verdict or not any(self.results)
-        return "finished" if concluded and self.generations >= self.space.search.generations else "stopped"
+        return "finished" if concluded and self.generations == self.budget else "stopped"
 
     @functools.cached_property
     def best(self) -> Best | None:

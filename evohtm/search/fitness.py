@@ -55,6 +55,7 @@ class Fitness(NamedTuple):
         return cls.of_table(objectives, np.column_stack(columns))
 
     @classmethod
+    @np.errstate(over="ignore")
     def of_table(cls, objectives: Mapping[str, Objective], values: np.ndarray) -> Self:
         """From a table with a column per objective."""
         pairs = list(zip(objectives.values(), values.T, strict=True))
@@ -64,7 +65,8 @@ class Fitness(NamedTuple):
         return cls(np.column_stack(merits), np.asarray(score), np.asarray(violation))
 
     def take(self, rows: np.ndarray) -> Self:
-        return type(self)(*(array[rows] for array in self))
+        """Some rows, for a model. A penalty such as the largest float is cut to where it can still be squared."""
+        return type(self)(*(array[rows].clip(-1e100, 1e100) for array in self))
 
     @property
     def feasible(self) -> np.ndarray:

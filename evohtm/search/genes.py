@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import model_validator
 
-from evohtm.inputs import Params, Settings
+from evohtm.inputs import Params, Settings, parse_value
 
 
 class Gene(Settings):
@@ -54,9 +54,10 @@ class Gene(Settings):
 
     def nearest(self, value: Any) -> Any:
         """The allowed value closest to `value`, or None if no value is close in any sense."""
-        if self.choices:
-            matches = (choice for choice in self.choices if choice == value or str(choice) == str(value))
-            return next(matches, None)
+        if self.choices and value is not None:
+            # A command line or a CSV file cannot tell the choice "007" from the number 7.
+            spelled = (choice for choice in self.choices if parse_value(str(choice)) == parse_value(str(value)))
+            return self.choices[self.choices.index(value)] if value in self.choices else next(spelled, None)
         if isinstance(value, bool) or not isinstance(value, int | float) or math.isnan(value):
             return None
         clipped = min(max(value, self._bounds[0]), self._bounds[1])

@@ -121,9 +121,9 @@ def desirability(fitness: Fitness) -> np.ndarray:
         return -np.argsort(fitness.ranking()).astype(float)
     best = fitness.score[feasible].max()
     gaps = np.maximum(best - fitness.score, 0)
-    typical = np.median(gaps[feasible]) or gaps[feasible].max() or 1.0
+    typical = max(np.median(gaps[feasible]) or gaps[feasible].max() or 1.0, 1e-100)
     if (infeasible := scored & ~feasible).any():
-        gaps += 2 * typical * fitness.violation / np.median(fitness.violation[infeasible])
+        gaps += 2 * typical * fitness.violation / max(np.median(fitness.violation[infeasible]), 1e-100)
     values = -np.log(gaps / typical + 1)
     floor = min(np.quantile(values[scored], 0.2), -np.log(2))
     return np.where(scored, np.maximum(values, floor), floor - 0.25)

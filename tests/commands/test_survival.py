@@ -124,6 +124,15 @@ def test_time_bounds_a_search_which_still_recommends_and_can_go_on():
     assert evohtm.run(space, out="brief", time="0.001s", generations=9)["confirmed"].item()
 
 
+def test_a_run_killed_while_time_took_it_past_its_budget_resumes():
+    process = start("run", project(SLOW, generations=1), "--out", "run", "--time", "1h")
+    wait_for(lambda: finished_trials("run") > 14)
+    process.kill()
+    process.communicate()
+    assert evohtm.resume("run")["confirmed"].item()
+    assert evohtm.status("run")["state"].item() == "finished"
+
+
 def test_a_full_disk_is_explained_and_the_run_resumes():
     space = project(population=40, generations=4)
     full = cli(

@@ -6,6 +6,7 @@ import pytest
 
 import evohtm
 from evohtm import InputError
+from evohtm.api.problem import Problem
 from evohtm.experiments.data.dataset import load_dataset
 from evohtm.results.run import Run
 
@@ -102,6 +103,12 @@ def test_the_named_settings_mend_it():
     assert load(TEXT.encode("cp1252"), encoding="cp1252").digest == load(TEXT).digest
     assert load("a;kind\n" + "1.234;x\n999;y\n" * 9, decimal=",").scales.span[0] == 235
     assert load(with_cell("ratio", "high"), categorical=["ratio"]).roles["ratio"] == "feature: categories"
+
+
+def test_init_takes_those_settings_too():
+    Path("table.csv").write_bytes(TEXT.encode("cp1252"))
+    evohtm.init("space.toml", data="table.csv", label="kind", set={"data.encoding": "cp1252"})
+    assert Problem.load("space.toml").experiment.data.label_names == LABELS
 
 
 def test_a_file_past_the_limit_is_refused_unread():

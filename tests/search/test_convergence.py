@@ -1,6 +1,7 @@
 """Whole searches on problems whose answers are known, without workers or a store."""
 
 import random
+import sys
 
 import moocore
 import numpy as np
@@ -90,6 +91,15 @@ def test_mixed_genes_and_a_region_that_fails():
 
     _, winner = solve(loss, space_of(genes), 12)
     assert winner == [pytest.approx(1e-4, rel=0.2), 17, "c"]
+
+
+@pytest.mark.parametrize("selection", ["weighted", "pareto"])
+def test_the_largest_float_as_a_penalty(selection):
+    def penalised(x, _):
+        return dict.fromkeys(("loss", "other"), sys.float_info.max if x[0] > 0.4 else (x[0] - 0.2) ** 2)
+
+    _, winner = solve(penalised, space_of(cube(2), LOSS | {"other": {"goal": "min"}}, selection=selection), 10)
+    assert winner[0] == pytest.approx(0.2, abs=0.02)
 
 
 def test_scouts_find_a_narrow_basin_beside_a_broad_one():

@@ -1,0 +1,179 @@
+"""Timings of what users call: the commands, the workers and the library. Each returns a table."""
+
+import contextlib
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import psutil
+
+import evohtm
+from evohtm.api.evaluator import Hardware
+from evohtm.api.problem import Problem
+from evohtm.results import store
+from evohtm.search import loop
+from evohtm.search.genes import Genes
+from evohtm.trials import Job
+from tests.helpers import COMMAND, cli, finished_trials, project, query, wait_for
+
+TRIVIAL = "return {'a': sum(params.values()), 'b': sum(v * v for v in params.values()), 'c': seed % 7}"
+ELEVEN_GENES = "\n".join(f"x{i} = {{ low = -1, high = 1, default = 0.0 }}" for i in range(11))
+OBJECTIVES = "\n".join(f'{name} = {{ goal = "min" }}' for name in "abc")
+
+
+@contextlib.contextmanager
+def scratch_folder(parent: Path) -> Iterator[None]:
+    with tempfile.TemporaryDirectory(dir=parent.resolve()) as folder, contextlib.chdir(folder):
+        yield
+
+
+def seconds(action: Callable[[], object], repeats: int = 1) -> float:
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - started)
+    return statistics.median(times)
+
+
+class Stopwatch(evohtm.Observer):
+    """Times a search without its start-up and confirmation, and its breeding apart."""
+
+    def __init__(self, *arguments: object, **options: object) -> None:
+        self.busy = self.breeding = 0.0
+        breed = loop.breed
+
+        def timed_breed(*given: object) -> object:
+            started, genomes = time.perf_counter(), breed(*given)
+            self.breeding += time.perf_counter() - started
+            return genomes
+
+        with mock.patch.object(loop, "breed", timed_breed):
+            evohtm.run(*arguments, observer=self, **options)
+
+    def started(self, *_: object) -> None:
+        self.began = time.perf_counter()
+
+    def evaluated(self, outcome) -> None:
+        self.busy += outcome.seconds
+
+    def confirming(self) -> None:
+        self.total = time.perf_counter() - self.began
+
+
+def workers(seed: int) -> list[tuple]:
+    one, two = (Stopwatch("stability", generations=6, seed=seed, workers=count) for count in (1, 2))
+    trivial = Stopwatch(project(TRIVIAL, ELEVEN_GENES, OBJECTIVES, population=24, generations=40), workers=2)
+    return [
+        ("searching", "figure"),
+        ("`stability`, 6 generations: throughput of two workers against one", f"{one.total / two.total:.2f}×"),
+        ("two workers busy, while a generation is evaluated", f"{two.busy / 2 / (two.total - two.breeding):.0%}"),
+        ("breeding's share of the time", f"{two.breeding / two.total:.1%}"),
+        ("trivial evaluations a second, stored, breeding aside", f"{960 / (trivial.total - trivial.breeding):.0f}"),
+    ]
+
+
+def until_a_new_result(run: str, *arguments: str, **options: object) -> float:
+    count = "SELECT max(trial) FROM trials WHERE status IS NOT NULL"
+    before = query(run, count) or [(None,)]
+    process = subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
+    spent = seconds(lambda: wait_for(lambda: query(run, count) not in ([], before)))
+    process.kill()
+    process.wait()
+    return spent
+
+
+def commands(_: int) -> list[tuple]:
+    cli("run", "--out", "small", "--generations", 3)
+    cold = os.environ | {"NUMBA_CACHE_DIR": str(Path("cache").resolve())}
+    rows = {
+        "`--help`": seconds(lambda: cli("--help"), 5),
+        "`run quick`, to the first stored result": until_a_new_result("warm", "run", "--out", "warm"),
+        "the same with compilation, once per install": until_a_new_result("cold", "run", "--out", "cold", env=cold),
+        "`evaluate quick`": seconds(lambda: cli("evaluate"), 3),
+        "`export`, 48 trials": seconds(lambda: cli("export", "small"), 3),
+        "`report`, 48 trials": seconds(lambda: cli("report", "small")),
+        "`resume`, to the first new result": until_a_new_result("small", "resume", "small", "--generations", "9"),
+    }
+    return [("command", "seconds"), *((name, f"{spent:.2f}") for name, spent in rows.items())]
+
+
+def filled_run(name: str, trials: int) -> None:
+    """A run of one real generation, padded with random trials."""
+    evohtm.run(project(TRIVIAL, ELEVEN_GENES, OBJECTIVES, population=20, generations=1), out=name)
+    problem = Problem.load("space.toml")
+    genomes = Genes(problem.space.genes).genomes(np.random.default_rng(0).random((trials - 20, 11)))
+    with (
+        Hardware(1).evaluator(problem, evohtm.Observer(), 1) as evaluate,
+        store.Store.open(Path(name), print) as writer,
+    ):
+        writer.database.execute("PRAGMA synchronous = OFF")
+        writer.add_trials([loop.Trial(n, n // 20, genome, n) for n, genome in enumerate(genomes, 20)])
+        for index, outcome in evaluate([Job(genome, n) for n, genome in enumerate(genomes, 20)]):
+            writer.finish_trial(index + 20, outcome)
+    assert finished_trials(name) == trials
+
+
+def large_run(_: int) -> list[tuple]:
+    filled_run("large", 100_000)
+    filled_run("medium", 20_000)
+    rows = {
+        "`status`": seconds(lambda: cli("status", "large")),
+        "`export`": seconds(lambda: cli("export", "large")),
+        "`export --pareto`": seconds(lambda: cli("export", "large", "--pareto")),
+        "`export --all -o all.csv`": seconds(lambda: cli("export", "large", "--all", "-o", "all.csv")),
+        "`resume`, to the first new result": until_a_new_result("large", "resume", "large", "--generations", "6000"),
+    }
+    spent, size = seconds(lambda: cli("report", "medium")), Path("medium/report.html").stat().st_size / 1e6
+    rows[f"`report` on 20,000 trials, {size:.1f} MB"] = spent
+    contents = store.read(Path("large"))
+    history = loop.Search(contents.record.space, 0, None, trials=contents.trials[:99_980]).history
+    rows["breeding a generation"] = seconds(lambda: loop.breed(history, 0, []), 3)
+    return [("100,000 trials of 11 genes", "seconds"), *((name, f"{spent:.2f}") for name, spent in rows.items())]
+
+
+def library(seed: int) -> list[tuple]:
+    rng = np.random.default_rng(seed)
+
+    def per_step(pooler: evohtm.Pooler, on: int) -> float:
+        inputs = [rng.choice(pooler.parameters.enc_size, on, replace=False) for _ in range(2000)]
+        return seconds(lambda: [pooler.step(bits) for bits in inputs], 3) / len(inputs)
+
+    table, x = rng.random((20_000, 20)), rng.random((1, 1))
+    model, online = evohtm.StabilityPooler(passes=1).fit(table[:2000]), evohtm.SDRRBFRegressor()
+    rows = {
+        "`Pooler.step`, published genome": per_step(evohtm.Pooler(), 33),
+        "`Pooler.step`, 100 columns of one segment": per_step(evohtm.Pooler(cols=100, prox_segs=1, enc_size=200), 10),
+        "`StabilityPooler.transform`, per row of 20,000 (380 bits on)": seconds(lambda: model.transform(table))
+        / 20_000,
+        "`StabilityPooler.transform`, one row": seconds(lambda: model.transform(table[:1]), 99),
+        "`SDRRBFRegressor.partial_fit`, one row": seconds(lambda: online.partial_fit(x, x[0]), 99),
+    }
+    return [("call", "µs"), *((name, f"{spent * 1e6:.0f}") for name, spent in rows.items())]
+
+
+def tables(seed: int) -> list[tuple]:
+    rows, rng = (
+        [("rows of 50 columns", "parsing, s", "one evaluation, s", "worker's peak, MB")],
+        np.random.default_rng(seed),
+    )
+    for count in (10_000, 100_000):
+        labels = rng.integers(10, size=count)
+        table = pd.DataFrame(rng.normal(size=(10, 50))[labels] + rng.normal(size=(count, 50))).add_prefix("f")
+        table.round(4).assign(kind=labels).to_csv(f"{count}.csv", index=False)
+        evohtm.init(f"{count}.toml", data=f"{count}.csv", label="kind")
+        started, problem = time.perf_counter(), Problem.load(f"{count}.toml")
+        parsing = time.perf_counter() - started
+        with Hardware(1).evaluator(problem, evohtm.Observer(), 1) as evaluate:
+            [(_, outcome)] = evaluate([Job(problem.space.default_genome | {"passes": 1}, 0)])
+            status = Path(f"/proc/{psutil.Process().children()[-1].pid}/status").read_text()
+        peak = int(status.split("VmHWM:")[1].split()[0]) / 1000
+        rows.append((f"{count:,}", f"{parsing:.1f}", f"{outcome.seconds:.2f}", f"{peak:.0f}"))
+    return rows
