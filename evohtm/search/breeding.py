@@ -66,12 +66,14 @@ def _latin_hypercube(genes: Genes, count: int, rng: np.random.Generator) -> np.n
 def _add_offspring(litter: Litter, history: History, rows: np.ndarray, seed: int) -> None:
     """With Pareto selection, half of the places still go by the score, which picks the recommended genome."""
     # These libraries are slow to import, and the first generation does without them.
-    from evohtm.search.screening import ParetoScreen, WeightedScreen, screened_offspring
+    from evohtm.search.screening import ENOUGH_FEASIBLE, ParetoScreen, WeightedScreen, screened_offspring
     from evohtm.search.variation import seeded
 
     evidence = history.genes, history.points[rows], (fitness := history.fitness.take(rows))
     pareto = history.space.search.selection == "pareto" and fitness.merits.shape[1] > 1
-    shares: dict[type, int] = {ParetoScreen: litter.size // 2} if pareto and fitness.feasible.sum() > 2 else {}
+    shares: dict[type, int] = (
+        {ParetoScreen: litter.size // 2} if pareto and fitness.feasible.sum() >= ENOUGH_FEASIBLE else {}
+    )
     with seeded(seed), threadpool_limits(1):  # With more threads, rounding would depend on their number.
         for kind, until in (shares | {WeightedScreen: litter.size}).items():
             screen = kind(*evidence)

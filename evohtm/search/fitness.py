@@ -33,13 +33,10 @@ class Objective(Settings):
             values = np.maximum(values - self.free_below, 0) / (self.at_most - self.free_below)
         return values if self.goal == "max" else -values
 
-    def violation(self, values: np.ndarray) -> np.ndarray:
-        """How far the values are out of bounds, relative to the bound. A missing value is not."""
-        total = np.zeros(len(values))
-        for bound, sign in ((self.at_least, -1), (self.at_most, 1)):
-            if bound is not None:
-                total += np.fmax(sign * (values - bound), 0) / (abs(bound) or 1)
-        return total
+    def margins(self, values: np.ndarray) -> list[np.ndarray]:
+        """For each bound, how far the values are within it, relative to the bound."""
+        bounds = ((self.at_least, 1), (self.at_most, -1))
+        return [sign * (values - bound) / (abs(bound) or 1) for bound, sign in bounds if bound is not None]
 
 
 class Fitness(NamedTuple):
@@ -48,6 +45,8 @@ class Fitness(NamedTuple):
     merits: np.ndarray  # [row, objective]
     score: np.ndarray
     violation: np.ndarray
+    margin: np.ndarray
+    """To the nearest bound, and negative beyond it."""
 
     @classmethod
     def of(cls, objectives: Mapping[str, Objective], results: Sequence[Metrics]) -> Self:
@@ -61,8 +60,10 @@ class Fitness(NamedTuple):
         pairs = list(zip(objectives.values(), values.T, strict=True))
         merits = [objective.merit(column) for objective, column in pairs]
         score = sum(objective.weight * merit for objective, merit in zip(objectives.values(), merits, strict=True))
-        violation = sum(objective.violation(column) for objective, column in pairs)
-        return cls(np.column_stack(merits), np.asarray(score), np.asarray(violation))
+        margins = np.array([margin for objective, column in pairs for margin in objective.margins(column)])
+        margins = margins.reshape(len(margins), len(values))
+        violation, margin = np.fmax(-margins, 0).sum(axis=0), np.fmin.reduce(margins, initial=np.inf)
+        return cls(np.column_stack(merits), np.asarray(score), violation, margin)
 
     def take(self, rows: np.ndarray) -> Self:
         """Some rows, for a model. A penalty such as the largest float is cut to where it can still be squared."""

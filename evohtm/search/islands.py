@@ -27,7 +27,7 @@ class Schedule(NamedTuple):
     def of(cls, genes: int, population: int) -> "Schedule":
         sampling = math.ceil(min(1.5 * genes + 2, MEMORY / 2) / population)
         opening, life = (
-            max(sampling + 7, math.ceil(trials / population)) for trials in (200 + 15 * genes, 50 + 15 * genes)
+            max(sampling + 7, math.ceil(trials / population)) for trials in (200 + 15 * genes, 50 + 20 * genes)
         )
         return cls(sampling, opening, life)
 

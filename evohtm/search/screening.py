@@ -8,7 +8,7 @@ from scipy.stats import rankdata
 
 from evohtm.search.fitness import Fitness
 from evohtm.search.genes import Genes
-from evohtm.search.surrogate import Surrogate
+from evohtm.search.surrogate import BOWL, RUGGED, Surrogate
 from evohtm.search.variation import offspring, survivors
 
 ROUNDS = 3
@@ -17,29 +17,53 @@ SHORTLIST = 120
 PARENTS = 8
 ROUND_PARENTS = 24
 FRONT_PARENTS = 24
-PESSIMISM = 1.0
-"""Without it the model is drawn to the corners of the cube, where it knows least."""
-BOLDNESS = (0.0, 2.0)
+ENOUGH_FEASIBLE = 3
+"""With fewer feasible trials than this, the search follows the ranking alone, which leads towards them."""
+BOLDNESS = (0.0, 1.5)
 """Over a batch, from the first place to the last: how many standard deviations of doubt count as merit."""
 
 
-class WeightedScreen:
-    """Models the score. Parents are the best by the model, so that one lucky trial does not rule."""
+class Constraints:
+    """Models the margin to the constraints apart from the score, since the best genome may lie on their edge."""
 
     def __init__(self, genes: Genes, points: np.ndarray, fitness: Fitness) -> None:
-        self.model = Surrogate(genes, points, desirability(fitness), PESSIMISM)
-        self.expected = self.model.predict(points)[0]
+        known = ~np.isnan(fitness.score) | (fitness.violation > 0)
+        self.model = None
+        if fitness.violation.any() and fitness.feasible.sum() >= ENOUGH_FEASIBLE:
+            margins = fitness.margin[known]
+            self.model = Surrogate(genes, points[known], np.arcsinh(margins / _typical(np.abs(margins))))
+
+    def penalty(self, points: np.ndarray) -> np.ndarray:
+        """In standard deviations of whatever it is taken from."""
+        return 10 * (-self.model.predict(points)[0]).clip(0) if self.model else np.zeros(len(points))
+
+
+class WeightedScreen:
+    """Models the score, under the belief that explains the trials better.
+
+    Parents are the best by the model, so that one lucky trial does not rule.
+    """
+
+    def __init__(self, genes: Genes, points: np.ndarray, fitness: Fitness) -> None:
+        models = [Surrogate(genes, points, desirability(fitness), belief) for belief in (RUGGED, BOWL)]
+        self.model = max(models, key=lambda model: model.evidence)
+        self.constraints = Constraints(genes, points, fitness)
+        self.expected = self._predict(points)[0]
         best = np.argsort(-self.expected, kind="stable")[:PARENTS]
         self.parents, self.merit = points[best], self.expected[best]
 
+    def _predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        mean, doubt = self.model.predict(points)
+        return mean - self.model.unit * self.constraints.penalty(points), doubt
+
     def promise(self, points: np.ndarray) -> np.ndarray:
         """Higher is better. Each point gets its best rank under a cautious, a middling and a bold view."""
-        mean, doubt = self.model.predict(points)
+        mean, doubt = self._predict(points)
         return np.max([rankdata(mean + boldness * doubt) for boldness in np.linspace(*BOLDNESS, 3)], axis=0)
 
     def choose(self, points: np.ndarray, count: int) -> list[int]:
         """Each pick removes the doubt around it, as its trial will, so that the next goes elsewhere."""
-        mean, covariance, picks = self.model.predict(points)[0], self.model.covariance(points), []
+        mean, covariance, picks = self._predict(points)[0], self.model.covariance(points), []
         for boldness in np.linspace(*BOLDNESS, count):
             picks.append(pick := int(np.argmax(mean + boldness * np.sqrt(covariance.diagonal().clip(0)))))
             mean[pick] = -np.inf
@@ -61,14 +85,14 @@ class ParetoScreen:
         extent = np.where(extent > 0, extent, np.where(merits.std(axis=0) > 0, merits.std(axis=0), 1))
         scaled = ((fitness.merits - front.max(axis=0)) / extent).clip(-3, 1)
         self.front = (front - front.max(axis=0)) / extent
-        self.models = [Surrogate(genes, points[scored], column[scored], PESSIMISM) for column in scaled.T]
-        self.feasibility = None if feasible.all() else Surrogate(genes, points, feasible - 0.5)
+        self.models = [Surrogate(genes, points[scored], column[scored]) for column in scaled.T]
+        self.constraints = Constraints(genes, points, fitness)
         self.parents = points[feasible][survivors(points[feasible], merits, FRONT_PARENTS)]
         self.merit = np.zeros(len(self.parents))
 
     def _hopes(self, points: np.ndarray) -> np.ndarray:
         hopes = np.column_stack([mean + 0.5 * doubt for mean, doubt in (m.predict(points) for m in self.models)])
-        return hopes + 10 * self.feasibility.predict(points)[0].clip(max=0)[:, None] if self.feasibility else hopes
+        return hopes - self.constraints.penalty(points)[:, None]
 
     def promise(self, points: np.ndarray) -> np.ndarray:
         return _lead(self._hopes(points), self.front)
@@ -113,17 +137,16 @@ def _lead(points: np.ndarray, front: np.ndarray) -> np.ndarray:
 def desirability(fitness: Fitness) -> np.ndarray:
     """One number per trial that is easy to model, whatever the score's scale.
 
-    A logarithm spreads out the good scores and a floor hides how bad the worst are. A violation costs in
-    proportion, so the slope leads back to the constraint's edge. Failures are worst.
+    A logarithm spreads out the good scores, and a floor hides how bad the worst are. Failures lie below it.
     """
     feasible, scored = fitness.feasible, ~np.isnan(fitness.score)
-    if feasible.sum() < 3:
+    if feasible.sum() < ENOUGH_FEASIBLE:
         return -np.argsort(fitness.ranking()).astype(float)
-    best = fitness.score[feasible].max()
-    gaps = np.maximum(best - fitness.score, 0)
-    typical = max(np.median(gaps[feasible]) or gaps[feasible].max() or 1.0, 1e-100)
-    if (infeasible := scored & ~feasible).any():
-        gaps += 2 * typical * fitness.violation / max(np.median(fitness.violation[infeasible]), 1e-100)
-    values = -np.log(gaps / typical + 1)
+    gaps = fitness.score[feasible].max() - fitness.score
+    values = -np.sign(gaps) * np.log1p(np.abs(gaps) / _typical(gaps[feasible]))
     floor = min(np.quantile(values[scored], 0.2), -np.log(2))
     return np.where(scored, np.maximum(values, floor), floor - 0.25)
+
+
+def _typical(sizes: np.ndarray) -> float:
+    return max(float(np.median(sizes) or sizes.max() or 1), 1e-100)
