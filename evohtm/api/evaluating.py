@@ -85,6 +85,6 @@ def _parameters(record: Params, problem: Problem) -> Params:
     """An exported record has results beside its genes. Anything else must hold parameters only."""
     if "score" not in record:
         return record
-    if not record.keys() & problem.space.genes.keys():
-        raise InputError(f"--params: the table has no column for any gene of {problem.name}")
+    if missing := [name for name in problem.space.genes if name not in record]:
+        raise InputError(f"--params: the table has no column for the gene {missing[0]}; export it as TOML instead")
     return {name: value for name, value in record.items() if name in problem.descriptions}

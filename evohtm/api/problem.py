@@ -1,5 +1,6 @@
 """A space joined with its experiment, checked before any work starts."""
 
+import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -64,8 +65,11 @@ class Problem:
         if gene is None:
             return value
         if gene.choices:
-            return value if gene.nearest(value) is None else gene.nearest(value)
-        if gene.nearest(value) is None or (gene.integer and value % 1 != 0):
+            numeric = all(type(number) in (int, float) for number in (value, *gene.choices))
+            if gene.nearest(value) is None and not numeric:
+                raise InputError(f"{origin}: {unknown(f'choice of {name}', str(value), map(str, gene.choices))}")
+            return value if numeric else gene.nearest(value)
+        if gene.nearest(value) is None or math.isinf(value) or (gene.integer and value % 1 != 0):
             raise InputError(
                 f"{origin}: {name} should be {'an integer' if gene.integer else 'a number'}, not {value!r}"
             )

@@ -12,6 +12,7 @@ from evohtm.errors import InputError, RunError
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(build_parser().parse_args(arguments))
     interruption.install()
+    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The cores are for the workers.
     try:
         from evohtm.cli import commands

@@ -6,7 +6,8 @@ import re
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+from matplotlib.axis import Axis
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from evohtm.experiments.base import Exhibit
 from evohtm.results.charts import COLOURS, GREY, Chart, draw_curves, label
@@ -39,8 +40,8 @@ def progress(trials: pd.DataFrame) -> Chart:
 
 
 def fronts(run: Run, trials: pd.DataFrame) -> list[Chart]:
-    """A chart for each pair of objectives."""
-    front = run.pareto()
+    """A chart for each pair of objectives. Infeasible trials would only squeeze the front into a corner."""
+    front, trials = run.pareto(), trials[trials["feasible"]] if trials["feasible"].any() else trials
     shown = front.iloc[np.unique(np.linspace(0, len(front) - 1, min(len(front), MAX_HOVERS)).astype(int))]
     names = [*run.space.genes, *run.space.objectives, "score"]
     hovers = ["\n".join(one_line(f"{name} = {show(row[name])}") for name in names) for row in records(shown)]
@@ -56,8 +57,8 @@ def fronts(run: Run, trials: pd.DataFrame) -> list[Chart]:
             for name, scale, axis in ((x, axes.set_xscale, axes.xaxis), (y, axes.set_yscale, axes.yaxis)):
                 if 0 < trials[name].min() < trials[name].max() / 1000 and run.space.objectives[name].goal == "min":
                     scale("log")
-                    _plain_ticks(axis)
-            goals = {name: f"{label(name)} ({run.space.objectives[name].goal})" for name in (x, y)}
+                    _plain_ticks(axis, trials[name].max() / trials[name].min())
+            goals = {name: f"{label(name)} ({run.space.objectives[name].goal}imised)" for name in (x, y)}
             axes.set(xlabel=goals[x], ylabel=goals[y])
             axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, handletextpad=0, columnspacing=1)
 
@@ -78,7 +79,7 @@ def gene(run: Run, trials: pd.DataFrame, name: str) -> Chart:
             axes.tick_params("x", labelrotation=30 * (sum(len(str(choice)) for choice in about.choices) > 24))
         elif about.log:
             axes.set_xscale("log")
-            _plain_ticks(axes.xaxis)
+            _plain_ticks(axes.xaxis, (about.high or 1) / (about.low or 1))
         elif about.integer:
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         for feasible, colour in ((False, GREY), (True, BLUE)):
@@ -143,10 +144,11 @@ def _focus(axes: Axes, scores: np.ndarray) -> None:
         axes.set_ylabel("score (worst cut off)")
 
 
-def _plain_ticks(axis: object) -> None:
-    """Logarithmic ticks without math text, which is off so that users' names stay text."""
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))  # type: ignore[attr-defined]
-    axis.set_minor_formatter(NullFormatter())  # type: ignore[attr-defined]
+def _plain_ticks(axis: Axis, ratio: float) -> None:
+    """Logarithmic ticks over a range, without math text, which is off so that users' names stay text."""
+    axis.set_major_locator(LogLocator(subs=(1,) if ratio > 100 else (1, 2, 5)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_formatter(NullFormatter())
 
 
 def _file_name(*parts: str) -> str:

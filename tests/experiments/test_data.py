@@ -78,6 +78,8 @@ def test_a_table_as_people_save_it_reads_as_the_clean_one(variant):
         (with_cell("ratio", "high"), {}, "line 7, column 'ratio': 'high' is no number.*data.categorical"),
         (with_cell("ratio", "inf"), {}, "line 7.*infinite"),
         (with_cell("ratio", "0,5"), {}, "line 7.*data.decimal"),
+        (with_cell("kind", "Été"), {}, "'Été' is nearly 'été'.*data.categorical"),
+        (with_cell("site", "north."), {}, "'north.' is nearly 'north'"),
         (with_cell("kind", ""), {}, "line 7.*needs its label"),
         (clean().assign(ratio=[f"{n}.5 kg" for n in range(60)]), {}, "has a unit"),
         ("a;kind\n" + "1,234;x\n5,678;y\n" * 9, {}, "two ways; set data.decimal"),

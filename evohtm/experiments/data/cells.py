@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import unicodedata
 import warnings
 
 import numpy as np
@@ -9,13 +10,14 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from evohtm.errors import InputError
+from evohtm.experiments.data.settings import fold
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "–", "—", ".")
 """What stands for no value among numbers. Among labels and categories these are ordinary text."""
 
 _DECORATION = re.compile(r"[\s$€£¥%'’]")  # noqa: RUF001
 _NUMBER = re.compile(r"[-+]?(?=[.,]?\d)[\d.,]+(?:[eE][-+]?\d+)?")
-_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*[a-zA-Zµ°/²³]{1,5}")
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*[a-zA-Zμ°/]{1,5}[23]?")
 _WRITTEN_WITH = {
     ".": re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d*)?(?:[eE][-+]?\d+)?"),
     ",": re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d*)(?:,\d*)?(?:[eE][-+]?\d+)?"),
@@ -82,7 +84,7 @@ class NumberReader:
 
 
 def _clean(cell: str) -> str:
-    return _DECORATION.sub("", cell).replace("−", "-")
+    return _DECORATION.sub("", unicodedata.normalize("NFKC", cell)).replace("−", "-")
 
 
 def looks_like_times(column: pd.Series) -> bool:
@@ -130,6 +132,16 @@ def _as_times(column: pd.Series, date_format: str | None) -> list[pd.Series]:
 def require_filled(column: pd.Series, role: str) -> pd.Series:
     if (empty := column.isna() | (column.astype(str) == "")).any():
         raise _fault(column, empty, f"is empty, and each row needs its {role}; fill the cell or remove the row")
+    return column
+
+
+def require_one_spelling(column: pd.Series) -> pd.Series:
+    """Cat, cat and "cat." may be three categories, but are more likely one."""
+    first: dict[str, str] = {}
+    for name in column.dropna().unique():
+        if (other := first.setdefault(fold(name).rstrip("."), name)) != name:
+            remedy = "spell them alike, or list the column in data.categorical to keep them apart"
+            raise _fault(column, column == name, f"is nearly {other!r}; {remedy}")
     return column
 
 

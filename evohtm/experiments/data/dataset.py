@@ -136,7 +136,7 @@ class _Parser:
                 self.roles[name] = f"left out as {reason}"
                 doubtful[name] = column
             else:
-                features[name] = column
+                features[name] = column if column.dtype == float else self._spelled(column)
         # A rising column is what a curve is fitted to, if there is nothing else.
         features = features or {name: column for name, column in doubtful.items() if column.dtype == float}
         if not features:
@@ -154,9 +154,12 @@ class _Parser:
         numbers = None if name in self.categorical else self.numbers.read(column)
         return column.astype(str).where(column != "").astype(object) if numbers is None else numbers
 
+    def _spelled(self, column: pd.Series) -> pd.Series:
+        return column if column.name in self.categorical else cells.require_one_spelling(column)
+
     def _codes(self, role: str) -> tuple[np.ndarray, list[str]]:
         """A column's values, numbered in the order in which they first appear."""
-        codes, names = pd.factorize(cells.require_filled(self.table[self.special[role]], role).astype(str))
+        codes, names = pd.factorize(self._spelled(cells.require_filled(self.table[self.special[role]], role).astype(str)))
         return codes.astype(np.int64), list(names)
 
     def _targets(self) -> np.ndarray:
