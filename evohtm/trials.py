@@ -42,13 +42,12 @@ Evaluate = Callable[[Sequence[Job]], Iterator[tuple[int, Outcome]]]
 
 
 class Estimate(NamedTuple):
-    """One genome's metrics over several seeds. Failed seeds are counted, and are not in the figures."""
+    """One genome's metrics over several seeds. Seeds on which it failed are left out."""
 
     genome: Params
     mean: Metrics
     stderr: dict[str, float | None]
     seeds: int
-    failures: int
 
     @classmethod
     def of(cls, genome: Params, outcomes: Sequence[Outcome]) -> Self:
@@ -57,4 +56,4 @@ class Estimate(NamedTuple):
         samples = {name: [result[name] for result in results if name in result] for name in names}
         mean = {name: statistics.mean(values) for name, values in samples.items()}
         stderr = {name: statistics.stdev(v) / math.sqrt(len(v)) if len(v) > 1 else None for name, v in samples.items()}
-        return cls(genome, mean, stderr, len(results), len(outcomes) - len(results))
+        return cls(genome, mean, stderr, len(results))

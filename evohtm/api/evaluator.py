@@ -80,9 +80,8 @@ class Hardware(NamedTuple):
         if os.environ.get(CHILD_MARK):
             raise InputError('a search was started inside a worker; put that call under `if __name__ == "__main__":`')
         if not self.scheduler:
-            return Pool.local(
-                problem.assignment(), self.workers or default_workers(problem.worker_megabytes), observer.note
-            )
+            workers = self.workers or default_workers(problem.worker_megabytes)
+            return Pool.local(problem.assignment(), workers, observer.note)
         try:
             from evohtm.workers import cluster
         except ImportError:

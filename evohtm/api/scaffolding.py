@@ -16,7 +16,8 @@ from evohtm.api.observer import Observer
 from evohtm.api.problem import Problem
 from evohtm.errors import InputError
 from evohtm.experiments.catalog import BUILT_IN
-from evohtm.experiments.data.dataset import Dataset, load_dataset
+from evohtm.experiments.data.dataset import Dataset
+from evohtm.experiments.data.parsing import load_dataset
 from evohtm.experiments.data.settings import DIGITS
 from evohtm.inputs import Params, PathLike, flatten, read_bytes, read_text
 from evohtm.outputs import write_text

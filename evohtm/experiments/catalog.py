@@ -16,7 +16,7 @@ def build_experiment(name: str, data: Params | None, objectives: Collection[str]
         return _script(name, data, objectives, folder)
     if data is None:
         return _paper_task(name)
-    from evohtm.experiments.data.dataset import load_dataset
+    from evohtm.experiments.data.parsing import load_dataset
     from evohtm.experiments.forgetting_data import LabelledRows
     from evohtm.experiments.stability_data import LabelledObjects
 

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 from evohtm.inputs import Params
 from evohtm.search.genes import Genes
 from evohtm.search.history import History, identities
-from evohtm.search.islands import next_sources, remembered
+from evohtm.search.islands import next_sources
 from evohtm.search.seeds import Purpose, seeds
 
 BATCH = 32
@@ -28,9 +28,8 @@ def breed(history: History, run_seed: int, starters: Sequence[Params]) -> list[P
     litter.add(_latin_hypercube(genes, litter.room, rng))
     if litter.room:  # A small discrete space: look for what is left of it, then try the leaders again.
         litter.add(_latin_hypercube(genes, 4096 + litter.size, rng))
-        repeats = [history.trials[row].genome for row in history.fitness.ranking()[: litter.size]] or list(
-            litter.genomes
-        )
+        best = history.fitness.ranking()[: litter.size]
+        repeats = [history.trials[row].genome for row in best] or list(litter.genomes)
         litter.genomes += [repeats[place % len(repeats)] for place in range(litter.room)]
     return litter.genomes
 
@@ -69,28 +68,14 @@ def _add_offspring(litter: Litter, history: History, rows: np.ndarray, seed: int
     from evohtm.search.screening import ENOUGH_FEASIBLE, ParetoScreen, WeightedScreen, screened_offspring
     from evohtm.search.variation import seeded
 
-    evidence = history.genes, history.points[rows], (fitness := history.fitness.take(rows))
+    genes, points, fitness = history.genes, history.points[rows], history.fitness.take(rows)
+
+    def fill(screen: ParetoScreen | WeightedScreen, until: int) -> None:
+        for filled in range(len(litter.genomes), until, BATCH):
+            litter.add(screened_offspring(genes, screen, litter.new, min(BATCH, until - filled)))
+
     pareto = history.space.search.selection == "pareto" and fitness.merits.shape[1] > 1
-    shares: dict[type, int] = (
-        {ParetoScreen: litter.size // 2} if pareto and fitness.feasible.sum() >= ENOUGH_FEASIBLE else {}
-    )
     with seeded(seed), threadpool_limits(1):  # With more threads, rounding would depend on their number.
-        for kind, until in (shares | {WeightedScreen: litter.size}).items():
-            screen = kind(*evidence)
-            for filled in range(len(litter.genomes), until, BATCH):
-                litter.add(screened_offspring(history.genes, screen, litter.new, min(BATCH, until - filled)))
-
-
-def leaders(history: History, count: int) -> list[Params]:
-    """Distinct genomes, taken in turn from the best by the model and the best as measured."""
-    from evohtm.search.screening import WeightedScreen
-
-    everything = np.arange(len(history.trials))
-    rows = np.union1d(remembered(history, everything, everything), history.fitness.ranking()[:count])
-    fitness = history.fitness.take(rows)
-    with threadpool_limits(1):
-        expected = WeightedScreen(history.genes, history.points[rows], fitness).expected
-    order = np.column_stack([np.lexsort((-expected, ~fitness.feasible)), fitness.ranking()]).ravel()
-    order = rows[order[~np.isnan(fitness.score[order])]]
-    distinct = dict(zip(identities(history.points[order]), order, strict=True))
-    return [history.trials[row].genome for row in list(distinct.values())[:count]]
+        if pareto and fitness.feasible.sum() >= ENOUGH_FEASIBLE:
+            fill(ParetoScreen(genes, points, fitness), litter.size // 2)
+        fill(WeightedScreen(genes, points, fitness), litter.size)

@@ -6,7 +6,6 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from evohtm.inputs import Params
-from evohtm.search.breeding import leaders
 from evohtm.search.fitness import Fitness
 from evohtm.search.history import History
 from evohtm.search.seeds import Purpose, seeds
@@ -34,8 +33,10 @@ class Confirmation:
 
     def race(self) -> Params | None:
         """Spend at most a generation's evaluations: one shared seed for all finalists, the rest for the better half."""
+        from evohtm.search.finalists import pick_finalists  # Its libraries need not delay the first trials.
+
         budget = self.space.search.population
-        finalists = leaders(self.history, min(max(2, budget // 2), MAX_FINALISTS))
+        finalists = pick_finalists(self.history, min(max(2, budget // 2), MAX_FINALISTS))
         if len(finalists) < 2:
             return finalists[0] if finalists else None
         shared = seeds(self.seed, Purpose.RACE, 0, budget)
@@ -46,7 +47,9 @@ class Confirmation:
         results = self._measure("race", genomes, shared)
         estimates = [Estimate.of(genome, outcomes) for genome, outcomes in zip(genomes, results, strict=True)]
         fitness = Fitness.of(self.space.objectives, [estimate.mean for estimate in estimates])
-        order = sorted(fitness.ranking(), key=lambda i: (not fitness.feasible[i], estimates[i].failures))
+        # A finalist that fails or breaks a constraint on some seeds may well do so on the next ones.
+        lapses = [(~Fitness.of(self.space.objectives, [o.metrics for o in each]).feasible).sum() for each in results]
+        order = sorted(fitness.ranking(), key=lambda i: (not fitness.feasible[i], fitness.feasible[i] * lapses[i]))
         return [genomes[i] for i in order]
 
     def report(self, winner: Params) -> Findings:

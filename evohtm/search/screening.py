@@ -33,9 +33,11 @@ class Constraints:
             margins = fitness.margin[known]
             self.model = Surrogate(genes, points[known], np.arcsinh(margins / _typical(np.abs(margins))))
 
-    def penalty(self, points: np.ndarray) -> np.ndarray:
-        """In standard deviations of whatever it is taken from."""
-        return 10 * (-self.model.predict(points)[0]).clip(0) if self.model else np.zeros(len(points))
+    def penalty(self, points: np.ndarray, caution: float = 0) -> np.ndarray:
+        """In standard deviations of whatever it is taken from. `caution` keeps that many of noise from the edge."""
+        if not self.model:
+            return np.zeros(len(points))
+        return 10 * (caution * np.sqrt(self.model.noise) - self.model.predict(points)[0]).clip(0)
 
 
 class WeightedScreen:
@@ -48,9 +50,9 @@ class WeightedScreen:
         models = [Surrogate(genes, points, desirability(fitness), belief) for belief in (RUGGED, BOWL)]
         self.model = max(models, key=lambda model: model.evidence)
         self.constraints = Constraints(genes, points, fitness)
-        self.expected = self._predict(points)[0]
-        best = np.argsort(-self.expected, kind="stable")[:PARENTS]
-        self.parents, self.merit = points[best], self.expected[best]
+        expected = self._predict(points)[0]
+        best = np.argsort(-expected, kind="stable")[:PARENTS]
+        self.parents, self.merit = points[best], expected[best]
 
     def _predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         mean, doubt = self.model.predict(points)

@@ -89,7 +89,11 @@ def test_a_trial_can_be_evaluated_again_from_its_seed():
         ((":evaluate", ":evaluat"), "run space.toml", "did you mean 'evaluate'"),
         (("model.py:evaluate", "stabilty"), "run space.toml", "did you mean 'stability'"),
         ((", default = 0.5", ""), "evaluate space.toml", "genes.y has no default"),
-        (("low = -1, high = 1, default = 0.5", "choices = ['on']"), "evaluate space.toml --set y=one", "did you mean 'on'"),
+        (
+            ("low = -1, high = 1, default = 0.5", "choices = ['on']"),
+            "evaluate space.toml --set y=one",
+            "did you mean 'on'",
+        ),
         (None, "run quik", "did you mean 'quick'"),
         (None, "run none.toml", "none.toml: No such file"),
         (None, "run --set prox_seg=2", "did you mean 'prox_segs'"),

@@ -7,7 +7,7 @@ import pytest
 import evohtm
 from evohtm import InputError
 from evohtm.api.problem import Problem
-from evohtm.experiments.data.dataset import load_dataset
+from evohtm.experiments.data.parsing import load_dataset
 from evohtm.results.run import Run
 
 LABELS = ["NA", "007", "7", "été"]

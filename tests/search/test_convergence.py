@@ -62,6 +62,15 @@ def test_a_constraint_that_cuts_off_the_optimum():
     assert np.dot(winner, winner) < 1.02
 
 
+def test_the_winner_keeps_clear_of_a_noisy_constraint():
+    objectives = LOSS | {"level": {"goal": "max", "weight": 0, "at_least": 0.5}}
+    for seed in range(3):
+        noisy = solve(
+            lambda x, rng: {"loss": x[0], "level": x[0] + rng.normal(0, 0.02)}, space_of(cube(2), objectives), 8, seed
+        )
+        assert 0.5 < noisy[1][0] < 0.56
+
+
 def test_a_small_feasible_region_is_found():
     objectives = LOSS | {"distance": {"goal": "min", "weight": 0, "at_most": 0.1}}
     _, winner = solve(

@@ -1,0 +1,27 @@
+"""The genomes that enter the final race."""
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from evohtm.inputs import Params
+from evohtm.search.history import History, identities
+from evohtm.search.islands import remembered
+from evohtm.search.screening import WeightedScreen
+
+
+def pick_finalists(history: History, count: int) -> list[Params]:
+    """Distinct genomes, taken in turn from the best by the model and the best as measured.
+
+    Those come first that are likely to meet the constraints on other seeds too.
+    """
+    everything = np.arange(len(history.trials))
+    rows = np.union1d(remembered(history, everything, everything), history.fitness.ranking()[:count])
+    points, fitness = history.points[rows], history.fitness.take(rows)
+    with threadpool_limits(1):
+        screen = WeightedScreen(history.genes, points, fitness)
+        expected, risk = screen.model.predict(points)[0], screen.constraints.penalty(points, caution=1)
+    orders = [np.lexsort((-merit, risk, fitness.violation)) for merit in (expected, fitness.score)]
+    order = np.column_stack(orders).ravel()
+    order = rows[order[~np.isnan(fitness.score[order])]]
+    distinct = dict(zip(identities(history.points[order]), order, strict=True))
+    return [history.trials[row].genome for row in list(distinct.values())[:count]]
