@@ -12,15 +12,16 @@ from evohtm.search.screening import WeightedScreen
 def pick_finalists(history: History, count: int) -> list[Params]:
     """Distinct genomes, taken in turn from the best by the model and the best as measured.
 
-    Those come first that are likely to meet the constraints on other seeds too.
+    The former keep clear of noisy constraints. The latter must not have met them by luck alone.
     """
     everything = np.arange(len(history.trials))
     rows = np.union1d(remembered(history, everything, everything), history.fitness.ranking()[:count])
     points, fitness = history.points[rows], history.fitness.take(rows)
     with threadpool_limits(1):
         screen = WeightedScreen(history.genes, points, fitness)
-        expected, risk = screen.model.predict(points)[0], screen.constraints.penalty(points, caution=1)
-    orders = [np.lexsort((-merit, risk, fitness.violation)) for merit in (expected, fitness.score)]
+        expected = screen.model.predict(points)[0]
+        risky, lucky = (screen.constraints.penalty(points, caution) for caution in (0.5, 0))
+    orders = np.lexsort((-expected, risky, fitness.violation)), np.lexsort((-fitness.score, lucky, fitness.violation))
     order = np.column_stack(orders).ravel()
     order = rows[order[~np.isnan(fitness.score[order])]]
     distinct = dict(zip(identities(history.points[order]), order, strict=True))

@@ -62,13 +62,13 @@ def test_a_constraint_that_cuts_off_the_optimum():
     assert np.dot(winner, winner) < 1.02
 
 
-def test_the_winner_keeps_clear_of_a_noisy_constraint():
+def test_a_trial_that_met_a_noisy_constraint_by_luck_does_not_win():
     objectives = LOSS | {"level": {"goal": "max", "weight": 0, "at_least": 0.5}}
+    space = space_of(cube(2), objectives)
     for seed in range(3):
-        noisy = solve(
-            lambda x, rng: {"loss": x[0], "level": x[0] + rng.normal(0, 0.02)}, space_of(cube(2), objectives), 8, seed
-        )
-        assert 0.5 < noisy[1][0] < 0.56
+        history, winner = solve(lambda x, rng: {"loss": x[0], "level": x[0] + rng.normal(0, 0.02)}, space, 8, seed)
+        luckiest = history.points[history.fitness.ranking()[0], 0]
+        assert luckiest < 0.495 < winner[0] < 0.56
 
 
 def test_a_small_feasible_region_is_found():
