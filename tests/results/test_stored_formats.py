@@ -1,0 +1,37 @@
+"""Files that a release wrote. Every later release must open them, so they are never made anew."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from sklearn.datasets import load_iris
+
+import evohtm
+from tests.helpers import ROOT, cli
+
+
+@pytest.fixture(autouse=True)
+def format_1(empty_folder):
+    shutil.copytree(ROOT / "tests/fixtures/format-1", ".", dirs_exist_ok=True)
+
+
+def stored(name):
+    return json.loads(Path(f"{name}.json").read_text())
+
+
+def test_a_run_of_format_1_opens_whole_and_resumes():
+    assert json.loads(cli("export", "run", "--format", "json").stdout) == stored("best")
+    assert "a stored failure" in evohtm.report("run").read_text()
+    evohtm.resume("run", generations=3)
+    trials = json.loads(cli("export", "run", "--all", "--format", "json").stdout)
+    assert (trials[:8], len(trials)) == (stored("all"), 12)
+
+
+def test_models_of_format_1_go_on_where_they_stopped():
+    (X, y), answers = load_iris(return_X_y=True), stored("answers")
+    pooler = evohtm.Pooler.load("pooler.npz")
+    assert [pooler.step([bit, 12, 25]).tolist() for bit in range(5)] == answers["pooler"]
+    assert evohtm.StabilityClassifier.load("classifier.npz").predict(X[::10]).tolist() == answers["classifier"]
+    network = evohtm.SDRRBFRegressor.load("network.npz").partial_fit(X, y)
+    assert network.predict(X[::30]) == pytest.approx(answers["network"], rel=1e-5)
