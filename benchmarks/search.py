@@ -94,7 +94,7 @@ def run_evohtm(_: str, name: str, seed: int, pareto: bool) -> list[float]:
             yield index, Outcome("ok" if metrics else "error", metrics)
 
     search, results = Search(space, seed, Forgetful()), []
-    for budget in BUDGETS[pareto]:
+    for budget in BUDGETS[pareto][: 1 if pareto else 2]:
         while (search.history.generations + 2) * population <= budget:
             search.advance(evaluate)
         if pareto:
@@ -113,11 +113,11 @@ def compare(names: list[str], methods: list[str], pareto: bool, options: argpars
             run = joblib.delayed(run_evohtm if method == "evohtm" else run_peer)
             seeds = range(options.first, options.first + options.runs)
             results = np.array(joblib.Parallel(options.workers)(run(method, name, seed, pareto) for seed in seeds))
-            for budget, scores in zip(BUDGETS[pareto], results.T, strict=True):
+            for budget, scores in zip(BUDGETS[pareto], results.T, strict=False):
                 margin = stats.sem(scores) * stats.t.ppf(0.975, len(scores) - 1)
                 cells[name, budget][method] = f"{scores.mean():.3f} ± {margin:.3f}"
     if cells:
-        table = pd.DataFrame(cells).T.rename_axis(["problem", "evaluations"]).reset_index()
+        table = pd.DataFrame(cells).T.fillna("").rename_axis(["problem", "evaluations"]).reset_index()
         print(table.to_markdown(index=False), end="\n\n", flush=True)
 
 

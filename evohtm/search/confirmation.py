@@ -60,7 +60,19 @@ class Confirmation:
         results = self._measure("report", genomes, fresh)
         estimates = [Estimate.of(genome, outcomes) for genome, outcomes in zip(genomes, results, strict=True)]
         [[again]] = self._measure("repeat", [winner], fresh[:1])
-        return Findings(estimates[0], estimates[-1] if default else None, self._doubts(results[0], again))
+        notes = self._gain(results) + self._doubts(results[0], again)
+        return Findings(estimates[0], estimates[-1] if default else None, notes)
+
+    def _gain(self, results: Sequence[Sequence[Outcome]]) -> list[str]:
+        """The winner's lead, seed by seed, which cancels the luck that both had."""
+        scores = [Fitness.of(self.space.objectives, [outcome.metrics for outcome in each]).score for each in results]
+        gains = scores[0] - scores[-1]
+        gains = gains[np.abs(gains) < 1e100]
+        if len(results) < 2 or len(gains) < 2:
+            return []
+        gain, error = gains.mean(), gains.std(ddof=1) / np.sqrt(len(gains))
+        doubt = "" if gain > 2 * error else ", which is no clear gain"
+        return [f"Against the default genome, on the same seeds, it scores {gain:+.3g} ± {error:.2g}{doubt}."]
 
     def _doubts(self, outcomes: Sequence[Outcome], again: Outcome) -> list[str]:
         def values(outcome: Outcome) -> tuple[float, ...]:

@@ -223,6 +223,13 @@ def test_confirmation_notices_how_the_seed_is_used(loss, note):
     assert [text for text in ("ignores its seed", "two answers for one seed") if text in output] == [note] * bool(note)
 
 
+def test_the_gain_over_the_default_is_taken_seed_by_seed():
+    body = "return {'loss': params['x'] + 100 * random.Random(seed).random()}"
+    output = cli("run", project(body, "x = { choices = [0, 2], default = 2 }", generations=1)).stdout
+    assert "it scores +2 ±" in output
+    assert "no clear gain" not in output
+
+
 def test_reported_figures_come_from_seeds_that_chose_nothing():
     best = evohtm.run(project("return {'loss': random.Random(seed).random(), 'used': seed}"), out="run")
     search, race, report = (
