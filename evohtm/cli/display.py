@@ -22,10 +22,11 @@ def paragraph(text: str, indent: str = "") -> None:
 
 
 def rows(header: Sequence[str], cells: Iterable[Sequence[str]]) -> None:
-    from tabulate import tabulate
+    import tabulate
 
+    tabulate.MIN_PADDING = 0
     lines = [[_harmless(cell) for cell in row] for row in cells]
-    print(tabulate(lines, [_harmless(name) for name in header], disable_numparse=bool(lines)), end="\n\n")
+    print(tabulate.tabulate(lines, [_harmless(name) for name in header], disable_numparse=bool(lines)), end="\n\n")
 
 
 def table(cells: "pd.DataFrame") -> None:
