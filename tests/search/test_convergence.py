@@ -111,13 +111,22 @@ def test_the_largest_float_as_a_penalty(selection):
     assert winner[0] == pytest.approx(0.2, abs=0.02)
 
 
-def test_scouts_find_a_narrow_basin_beside_a_broad_one():
+def test_a_narrow_basin_is_found_beside_a_broad_one():
     def loss(x, _):
         return {"loss": min(np.sum((np.array(x) - 0.25) ** 2), 12 * np.sum((np.array(x) - 0.85) ** 2) - 0.3)}
 
-    history, winner = solve(loss, space_of(cube(2)), 45)
+    _, winner = solve(loss, space_of(cube(2)), 45)
     assert winner == pytest.approx([0.85, 0.85], abs=0.02)
-    assert Schedule.of(2, history.space.search.population).island(np.arange(45)).max() > 1
+
+
+def test_a_scout_starts_afresh_and_the_champion_sees_all():
+    space, opening = space_of(cube(2), population=10), Schedule.of(2, 10).opening
+    trials = [Trial(n, n // 10, {"x0": n / 999, "x1": 0.0}, n, Outcome("ok", {"loss": -n})) for n in range(999)]
+    histories = (Search(space, 0, Nowhere(), trials=trials[: 10 * (opening + n)]).history for n in range(3))
+    first, second, champion = map(next_sources, histories)
+    assert first is None
+    assert second.tolist() == list(range(10 * opening, 10 * opening + 10))
+    assert {10 * opening - 1, 10 * opening + 19} <= set(champion)
 
 
 def test_a_small_discrete_space_is_exhausted_before_anything_is_repeated():
