@@ -104,6 +104,8 @@ def _for_data(file: Path, source: PathLike | None, data: Params, dataset: Datase
     genes = {
         name: gene.model_dump(exclude_unset=True) for name, gene in load_space(bundled_spaces()[bundled]).genes.items()
     }
+    for gene in (gene for gene in genes.values() if gene.get("integer")):
+        gene |= {"low": int(gene["low"]), "high": int(gene["high"])}
     columns = len(dataset.features)
     encode = not (dataset.binary and columns >= MANY_BITS)
     if experiment == "stability" and encode:

@@ -46,7 +46,7 @@ def run(stored: "Run") -> None:
     for note in summary.notes if stored.best else [without_result(stored)]:
         paragraph(note)
     if failures := stored.failures():
-        print(f"\n{sum(count for _, count, _ in failures):,} trials gave no result:")
+        print(f"\nTrials without a result: {sum(count for _, count, _ in failures):,}")
         for cause, count, first in failures[:MAX_CAUSES]:
             paragraph(f"{count} × {cause} (first: trial {first.number})", "  ")
         if len(failures) > MAX_CAUSES:
