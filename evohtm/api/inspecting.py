@@ -12,6 +12,7 @@ from evohtm.outputs import write_text
 from evohtm.results import formats, store
 from evohtm.results.run import Run
 from evohtm.results.summary import summarize, without_result
+from evohtm.results.toml_text import toml_lines
 
 OVERVIEW = ["run", "state", "generations", "budget", "evaluations", "failed", "score", "feasible", "confirmed"]
 
@@ -96,9 +97,7 @@ class Selection:
             return formats.as_json([nested | formats.records(self.table)[0]])
         if kind == "toml":
             caveats = "# Not confirmed.\n" * (not best.confirmed) + "# Not feasible.\n" * (not best.feasible)
-            return caveats + (
-                formats.toml_lines(unflatten(shape, params), dotted=True) if shape else formats.toml_lines(params)
-            )
+            return caveats + (toml_lines(unflatten(shape, params), dotted=True) if shape else toml_lines(params))
         return formats.summary_as(kind, summarize(run, best))
 
 

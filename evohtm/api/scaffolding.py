@@ -21,7 +21,7 @@ from evohtm.experiments.data.parsing import load_dataset
 from evohtm.experiments.data.settings import DIGITS
 from evohtm.inputs import Params, PathLike, flatten, read_bytes, read_text
 from evohtm.outputs import write_text
-from evohtm.results.formats import toml_lines, toml_value
+from evohtm.results.toml_text import toml_lines, toml_value
 from evohtm.search.space import RESERVED, bundled_spaces, find_space, load_space
 
 TRAINING_CYCLES = 20_000
@@ -130,12 +130,13 @@ def _for_data(file: Path, source: PathLike | None, data: Params, dataset: Datase
 
 def _for_script(file: Path, script: Path, observer: Observer) -> str:
     """A module for htm.core's optimiser is loaded in a worker, to learn its `default_parameters`."""
+    source = read_bytes(script)
     try:
-        names = {node.name for node in ast.parse(read_bytes(script)).body if isinstance(node, ast.FunctionDef)}
+        names = {node.name for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)}
     except (SyntaxError, ValueError) as error:
         raise InputError(f"{script}: not valid Python: {error}") from None
-    function = "evaluate" if "evaluate" in names and b"default_parameters" not in read_bytes(script) else "main"
-    if function == "main" and b"default_parameters" not in read_bytes(script):
+    function = "main" if b"default_parameters" in source else "evaluate"
+    if function == "evaluate" and function not in names:
         raise InputError(
             f"{script}: it needs evaluate(params, seed), or default_parameters and main(parameters, argv, verbose)"
         )

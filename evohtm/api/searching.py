@@ -20,6 +20,7 @@ from evohtm.inputs import Params, PathLike
 from evohtm.results import store
 from evohtm.results.records import RunRecord
 from evohtm.results.store import RUNS, Store
+from evohtm.results.toml_text import toml_value
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -103,8 +104,6 @@ def _result(folder: Path) -> "pd.DataFrame":
 
 
 def _as_typed(value: Any) -> str:
-    from evohtm.results.formats import toml_value
-
     return value if isinstance(value, str) else toml_value(value.item() if hasattr(value, "item") else value)
 
 

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
-import tomlkit
 from pylatexenc.latexencode import unicode_to_latex
 
-from evohtm.inputs import ROWS_KEY, Params
+from evohtm.inputs import ROWS_KEY
 from evohtm.results.numbers import show
 from evohtm.results.summary import Summary
+from evohtm.results.toml_text import toml_lines
 
 FORMATS = ("csv", "json", "md", "tex", "toml")
 
@@ -38,26 +38,6 @@ def as_csv(table: pd.DataFrame) -> str:
 def as_json(rows: list[dict[Any, Any]]) -> str:
     """An array with a record per line. pandas' own writer would round the numbers."""
     return "[\n" + ",\n".join(json.dumps(row, ensure_ascii=False) for row in rows) + "\n]\n"
-
-
-def toml_lines(values: Params, dotted: bool = False, prefix: str = "") -> str:
-    """A `name = value` line per entry. With `dotted`, nested tables give a line per leaf."""
-    lines = []
-    for name, value in values.items():
-        key = prefix + tomlkit.key(name).as_string()
-        if dotted and isinstance(value, dict) and value:
-            lines.append(toml_lines(value, dotted, f"{key}."))
-        elif value is not None:
-            lines.append(f"{key} = {toml_value(value)}\n")
-    return "".join(lines)
-
-
-def toml_value(value: Any) -> str:
-    if isinstance(value, dict):
-        return f"{{ {', '.join(toml_lines({k: v}).strip() for k, v in value.items() if v is not None)} }}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(toml_value('' if part is None else part) for part in value)}]"
-    return repr(value) if type(value) in (int, float) else tomlkit.item(value).as_string()
 
 
 def as_toml(table: pd.DataFrame) -> str:

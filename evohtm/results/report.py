@@ -1,5 +1,6 @@
 """The HTML report: one file, with no scripts and nothing to fetch."""
 
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,9 +10,9 @@ from evohtm.experiments.base import Exhibit
 from evohtm.outputs import make_folder, write_text
 from evohtm.results import insights, plots
 from evohtm.results.charts import Chart
-from evohtm.results.formats import toml_lines
 from evohtm.results.run import Run
 from evohtm.results.summary import summarize, without_result
+from evohtm.results.toml_text import toml_lines
 
 MAX_CAUSES = 50
 
@@ -33,8 +34,9 @@ def write_report(run: Run, exhibits: Sequence[Exhibit], notes: Sequence[str], pa
         space=_space_as_toml(run),
     )
     write_text(path, page)
-    for chart in (chart for section in charts.values() for chart in section) if figures else ():
-        chart.save(make_folder(figures or Path()))
+    if figures:
+        for chart in itertools.chain(*charts.values()):
+            chart.save(make_folder(figures))
 
 
 def _charts(run: Run) -> dict[str, list[Chart]]:

@@ -47,7 +47,8 @@ class WeightedScreen:
     """
 
     def __init__(self, genes: Genes, points: np.ndarray, fitness: Fitness) -> None:
-        models = [Surrogate(genes, points, desirability(fitness), belief) for belief in (RUGGED, BOWL)]
+        values = desirability(fitness)
+        models = [Surrogate(genes, points, values, belief) for belief in (RUGGED, BOWL)]
         self.model = max(models, key=lambda model: model.evidence)
         self.constraints = Constraints(genes, points, fitness)
         expected = self._predict(points)[0]

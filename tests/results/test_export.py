@@ -14,6 +14,7 @@ from markdown_it import MarkdownIt
 import evohtm
 from evohtm.inputs import read_records
 from evohtm.results import formats
+from evohtm.results.toml_text import toml_value
 from tests.helpers import cli, project
 
 AWKWARD = [
@@ -32,7 +33,7 @@ AWKWARD = [
 
 @pytest.fixture
 def run():
-    text = f"'[n_%]' = {{ choices = {formats.toml_value(AWKWARD)}, default = '-x' }}"
+    text = f"'[n_%]' = {{ choices = {toml_value(AWKWARD)}, default = '-x' }}"
     genes = f"x = {{ low = 0, high = 1, default = 0.5 }}\n{text}"
     body = """
         if params["x"] > 0.9:

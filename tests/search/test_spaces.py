@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from evohtm import InputError
 from evohtm.api.problem import Problem
-from evohtm.results.formats import toml_lines
+from evohtm.results.toml_text import toml_lines
 from evohtm.search.fitness import Fitness, Objective
 from evohtm.search.genes import Gene, Genes
 from evohtm.search.seeds import Purpose, seeds
