@@ -23,6 +23,7 @@ def breed(history: History, run_seed: int, starters: Sequence[Params]) -> list[P
         given = [*filter(None, [space.default_genome]), *starters]
         for genome in given:
             litter.add(genes.points([genome]), genome)
+        litter.add(genes.snap(np.full((1, len(genes)), 0.5)))  # The centre is nearest to an unknown optimum.
     if (rows := next_sources(history)) is not None:
         _add_offspring(litter, history, rows, seed)
     litter.add(_latin_hypercube(genes, litter.room, rng))
@@ -63,9 +64,9 @@ def _latin_hypercube(genes: Genes, count: int, rng: np.random.Generator) -> np.n
 
 
 def _add_offspring(litter: Litter, history: History, rows: np.ndarray, seed: int) -> None:
-    """With Pareto selection, half of the places still go by the score, which picks the recommended genome."""
+    """With Pareto selection, a quarter of the places still go by the score, which picks the recommended genome."""
     # These libraries are slow to import, and the first generation does without them.
-    from evohtm.search.screening import ENOUGH_FEASIBLE, ParetoScreen, WeightedScreen, screened_offspring
+    from evohtm.search.screening import ENOUGH_FEASIBLE, Constraints, ParetoScreen, WeightedScreen, screened_offspring
     from evohtm.search.variation import seeded
 
     genes, points, fitness = history.genes, history.points[rows], history.fitness.take(rows)
@@ -76,6 +77,7 @@ def _add_offspring(litter: Litter, history: History, rows: np.ndarray, seed: int
 
     pareto = history.space.search.selection == "pareto" and fitness.merits.shape[1] > 1
     with seeded(seed), threadpool_limits(1):  # With more threads, rounding would depend on their number.
+        constraints = Constraints(genes, points, fitness)
         if pareto and fitness.feasible.sum() >= ENOUGH_FEASIBLE:
-            fill(ParetoScreen(genes, points, fitness), litter.size // 2)
-        fill(WeightedScreen(genes, points, fitness), litter.size)
+            fill(ParetoScreen(genes, points, fitness, constraints), litter.size * 3 // 4)
+        fill(WeightedScreen(genes, points, fitness, constraints), litter.size)

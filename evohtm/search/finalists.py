@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 from evohtm.inputs import Params
 from evohtm.search.history import History, identities
 from evohtm.search.islands import remembered
-from evohtm.search.screening import WeightedScreen
+from evohtm.search.screening import Constraints, WeightedScreen
 
 
 def pick_finalists(history: History, count: int) -> list[Params]:
@@ -18,9 +18,9 @@ def pick_finalists(history: History, count: int) -> list[Params]:
     rows = np.union1d(remembered(history, everything, everything), history.fitness.ranking()[:count])
     points, fitness = history.points[rows], history.fitness.take(rows)
     with threadpool_limits(1):
-        screen = WeightedScreen(history.genes, points, fitness)
-        expected = screen.model.predict(points)[0]
-        risky, lucky = (screen.constraints.penalty(points, caution) for caution in (0.5, 0))
+        constraints = Constraints(history.genes, points, fitness)
+        expected = WeightedScreen(history.genes, points, fitness, constraints).model.predict(points)[0]
+        risky, lucky = (constraints.penalty(points, caution) for caution in (0.5, 0))
     orders = np.lexsort((-expected, risky, fitness.violation)), np.lexsort((-fitness.score, lucky, fitness.violation))
     order = np.column_stack(orders).ravel()
     order = rows[order[~np.isnan(fitness.score[order])]]

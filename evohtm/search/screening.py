@@ -19,8 +19,8 @@ ROUND_PARENTS = 24
 FRONT_PARENTS = 24
 ENOUGH_FEASIBLE = 3
 """With fewer feasible trials than this, the search follows the ranking alone, which leads towards them."""
-BOLDNESS = (0.0, 1.5)
-"""Over a batch, from the first place to the last: how many standard deviations of doubt count as merit."""
+BOLDNESS = 2.5
+"""At most this many standard deviations of doubt count as merit. Trials beside the best one teach little."""
 
 
 class Constraints:
@@ -46,11 +46,12 @@ class WeightedScreen:
     Parents are the best by the model, so that one lucky trial does not rule.
     """
 
-    def __init__(self, genes: Genes, points: np.ndarray, fitness: Fitness) -> None:
-        values = desirability(fitness)
-        models = [Surrogate(genes, points, values, belief) for belief in (RUGGED, BOWL)]
-        self.model = max(models, key=lambda model: model.evidence)
-        self.constraints = Constraints(genes, points, fitness)
+    def __init__(self, genes: Genes, points: np.ndarray, fitness: Fitness, constraints: Constraints) -> None:
+        values = desirability(fitness, steepness=1, hidden=0.2)
+        self.model, self.constraints = Surrogate(genes, points, values, RUGGED), constraints
+        if Surrogate(genes, points, values, BOWL).evidence > self.model.evidence:
+            # In a bowl, even the bad trials point to the bottom.
+            self.model = Surrogate(genes, points, desirability(fitness, steepness=0.25, hidden=0.05), BOWL)
         expected = self._predict(points)[0]
         best = np.argsort(-expected, kind="stable")[:PARENTS]
         self.parents, self.merit = points[best], expected[best]
@@ -62,12 +63,12 @@ class WeightedScreen:
     def promise(self, points: np.ndarray) -> np.ndarray:
         """Higher is better. Each point gets its best rank under a cautious, a middling and a bold view."""
         mean, doubt = self._predict(points)
-        return np.max([rankdata(mean + boldness * doubt) for boldness in np.linspace(*BOLDNESS, 3)], axis=0)
+        return np.max([rankdata(mean + boldness * doubt) for boldness in np.linspace(0, BOLDNESS, 3)], axis=0)
 
     def choose(self, points: np.ndarray, count: int) -> list[int]:
-        """Each pick removes the doubt around it, as its trial will, so that the next goes elsewhere."""
+        """From cautious to bold. Each pick removes the doubt around it, as its trial will, so picks spread out."""
         mean, covariance, picks = self._predict(points)[0], self.model.covariance(points), []
-        for boldness in np.linspace(*BOLDNESS, count):
+        for boldness in BOLDNESS * np.sqrt(np.linspace(0, 1, count)):
             picks.append(pick := int(np.argmax(mean + boldness * np.sqrt(covariance.diagonal().clip(0)))))
             mean[pick] = -np.inf
             covariance -= np.outer(covariance[pick], covariance[pick]) / (
@@ -79,7 +80,7 @@ class WeightedScreen:
 class ParetoScreen:
     """Models each objective. Parents are NSGA-II's, and an offspring is as good as it pushes the front out."""
 
-    def __init__(self, genes: Genes, points: np.ndarray, fitness: Fitness) -> None:
+    def __init__(self, genes: Genes, points: np.ndarray, fitness: Fitness, constraints: Constraints) -> None:
         feasible, scored = fitness.feasible, ~np.isnan(fitness.score)
         merits = fitness.merits[feasible]
         front = merits[moocore.is_nondominated(merits, maximise=True)]
@@ -89,7 +90,7 @@ class ParetoScreen:
         scaled = ((fitness.merits - front.max(axis=0)) / extent).clip(-3, 1)
         self.front = (front - front.max(axis=0)) / extent
         self.models = [Surrogate(genes, points[scored], column[scored]) for column in scaled.T]
-        self.constraints = Constraints(genes, points, fitness)
+        self.constraints = constraints
         self.parents = points[feasible][survivors(points[feasible], merits, FRONT_PARENTS)]
         self.merit = np.zeros(len(self.parents))
 
@@ -137,17 +138,18 @@ def _lead(points: np.ndarray, front: np.ndarray) -> np.ndarray:
     return (differences.max(axis=2) + 0.1 * differences.mean(axis=2)).min(axis=1)
 
 
-def desirability(fitness: Fitness) -> np.ndarray:
+def desirability(fitness: Fitness, steepness: float, hidden: float) -> np.ndarray:
     """One number per trial that is easy to model, whatever the score's scale.
 
-    A logarithm spreads out the good scores, and a floor hides how bad the worst are. Failures lie below it.
+    A logarithm spreads out the good scores, the more so the greater `steepness`. A floor hides how bad the
+    worst are, up to the share `hidden` of them. Failures lie below it.
     """
     feasible, scored = fitness.feasible, ~np.isnan(fitness.score)
     if feasible.sum() < ENOUGH_FEASIBLE:
         return -np.argsort(fitness.ranking()).astype(float)
     gaps = fitness.score[feasible].max() - fitness.score
-    values = -np.sign(gaps) * np.log1p(np.abs(gaps) / _typical(gaps[feasible]))
-    floor = min(np.quantile(values[scored], 0.2), -np.log(2))
+    values = -np.sign(gaps) * np.log1p(steepness * np.abs(gaps) / _typical(gaps[feasible]))
+    floor = min(np.quantile(values[scored], hidden), -np.log1p(steepness))
     return np.where(scored, np.maximum(values, floor), floor - 0.25)
 
 

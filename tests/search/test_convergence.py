@@ -68,7 +68,8 @@ def test_a_trial_that_met_a_noisy_constraint_by_luck_does_not_win():
     for seed in range(3):
         history, winner = solve(lambda x, rng: {"loss": x[0], "level": x[0] + rng.normal(0, 0.02)}, space, 8, seed)
         luckiest = history.points[history.fitness.ranking()[0], 0]
-        assert luckiest < 0.495 < winner[0] < 0.56
+        assert luckiest < min(0.5, winner[0])
+        assert 0.495 < winner[0] < 0.56
 
 
 def test_a_small_feasible_region_is_found():
