@@ -6,9 +6,10 @@ import warnings
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn import datasets, decomposition, ensemble, model_selection, pipeline, preprocessing, svm
 
 from evohtm.experiments.catalog import build_experiment
 from evohtm.inputs import Metrics, Params
@@ -44,6 +45,11 @@ def levy(z: np.ndarray) -> float:
     return np.sin(np.pi * w[0]) ** 2 + middle + (w[-1] - 1) ** 2 * (1 + np.sin(2 * np.pi * w[-1]) ** 2)
 
 
+def schaffer(z: np.ndarray) -> float:
+    radii = np.hypot(z[:-1], z[1:])
+    return np.mean(np.sqrt(radii) * (1 + np.sin(50 * radii**0.2) ** 2)) ** 2
+
+
 FUNCTIONS: dict[str, Callable[[np.ndarray], float]] = {
     "sphere": lambda z: z @ z,
     "ellipsoid": lambda z: np.logspace(0, 2, len(z)) @ z**2,
@@ -52,6 +58,7 @@ FUNCTIONS: dict[str, Callable[[np.ndarray], float]] = {
     "ackley": lambda z: 20 + math.e - 20 * np.exp(-np.sqrt(np.mean(z**2))) - np.exp(np.mean(np.cos(10 * np.pi * z))),
     "griewank": lambda z: 1 + z @ z / 10 - np.prod(np.cos(20 * z / np.sqrt(np.arange(1, len(z) + 1)))),
     "levy": levy,
+    "schaffer": schaffer,
 }
 
 
@@ -67,11 +74,18 @@ def standard(name: str, dimensions: int, instance: int) -> Problem:
     return custom(cube(dimensions, -5, 5), ["error"], evaluate)
 
 
-def support_vectors() -> Problem:
-    """A scikit-learn pipeline with real, integer and categorical genes, on a split that follows the seed."""
-    from sklearn import datasets, decomposition, model_selection, pipeline, preprocessing, svm
+def regression(genes: Params, data: tuple[np.ndarray, np.ndarray], model: Callable[[Params, int], Any]) -> Problem:
+    """The squared error of a scikit-learn model, on a split that follows the seed."""
 
-    inputs, targets = datasets.make_friedman1(300, 10, noise=0.5, random_state=0)
+    def evaluate(genome: Params, seed: int) -> Metrics:
+        x, x_test, y, y_test = model_selection.train_test_split(*data, test_size=0.5, random_state=seed)
+        with warnings.catch_warnings(action="ignore"):
+            return {"error": float(np.mean((model(genome, seed).fit(x, y).predict(x_test) - y_test) ** 2))}
+
+    return custom(genes, ["error"], evaluate)
+
+
+def support_vectors() -> Problem:
     scalers = {"none": None, "standard": preprocessing.StandardScaler(), "unit": preprocessing.Normalizer()}
     genes = {
         "C": {"low": 0.01, "high": 1e4, "log": True},
@@ -84,18 +98,31 @@ def support_vectors() -> Problem:
         "scaler": {"choices": list(scalers)},
     }
 
-    def evaluate(genome: Params, seed: int) -> Metrics:
-        x, x_test, y, y_test = model_selection.train_test_split(inputs, targets, test_size=0.5, random_state=seed)
+    def model(genome: Params, _: int) -> pipeline.Pipeline:
         options = {name: value for name, value in genome.items() if name not in ("components", "scaler")}
         steps = scalers[genome["scaler"]], decomposition.PCA(genome["components"]), svm.SVR(max_iter=20_000, **options)
-        with warnings.catch_warnings(action="ignore"):
-            return {"error": float(np.mean((pipeline.make_pipeline(*steps).fit(x, y).predict(x_test) - y_test) ** 2))}
+        return pipeline.make_pipeline(*steps)
 
-    return custom(genes, ["error"], evaluate)
+    return regression(genes, datasets.make_friedman1(300, 10, noise=0.5, random_state=0), model)
+
+
+def boosting() -> Problem:
+    genes = {
+        "learning_rate": {"low": 0.005, "high": 1, "log": True},
+        "n_estimators": {"low": 3, "high": 30, "integer": True},
+        "max_depth": {"low": 1, "high": 8, "integer": True},
+        "min_samples_leaf": {"low": 1, "high": 50, "integer": True, "log": True},
+        "subsample": {"low": 0.2, "high": 1},
+        "max_features": {"low": 0.1, "high": 1},
+        "ccp_alpha": {"low": 1e-8, "high": 0.01, "log": True},
+        "loss": {"choices": ["squared_error", "absolute_error", "huber"]},
+    }
+    data = datasets.make_friedman3(400, noise=0.03, random_state=0)
+    return regression(genes, data, lambda genome, seed: ensemble.GradientBoostingRegressor(**genome, random_state=seed))
 
 
 def front(name: str, dimensions: int) -> Problem:
-    """ZDT1, ZDT3 or DTLZ2, with the best value of each distance gene moved inside its range."""
+    """ZDT1, ZDT2, ZDT3 or DTLZ2, with the best value of each distance gene moved inside its range."""
 
     def evaluate(genome: Params, seed: int) -> Metrics:
         x = np.array(list(genome.values()))
@@ -104,7 +131,8 @@ def front(name: str, dimensions: int) -> Problem:
             (c0, c1), (s0, s1), radius = np.cos(x[:2] * np.pi / 2), np.sin(x[:2] * np.pi / 2), 1 + gaps[2:] @ gaps[2:]
             return {"f1": radius * c0 * c1, "f2": radius * c0 * s1, "f3": radius * s0}
         g = 1 + 9 * np.abs(gaps[1:]).mean()
-        return {"f1": x[0], "f2": g - np.sqrt(x[0] * g) - (name == "zdt3") * x[0] * np.sin(10 * np.pi * x[0])}
+        bend = x[0] ** 2 / g if name == "zdt2" else np.sqrt(x[0] * g)
+        return {"f1": x[0], "f2": g - bend - (name == "zdt3") * x[0] * np.sin(10 * np.pi * x[0])}
 
     return custom(cube(dimensions, 0, 1), ["f1", "f2", "f3"][: 3 if name == "dtlz2" else 2], evaluate)
 
@@ -113,7 +141,7 @@ def front(name: str, dimensions: int) -> Problem:
 def problem(name: str, instance: int) -> Problem:
     if name in ("quick", "forgetting"):
         return bundled(name, log_scale=name == "forgetting")
-    if name == "svr":
-        return support_vectors()
+    if name in ("svr", "boosting"):
+        return support_vectors() if name == "svr" else boosting()
     function, dimensions = name.split("-")
     return standard(function, int(dimensions), instance) if function in FUNCTIONS else front(function, int(dimensions))

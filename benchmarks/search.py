@@ -28,12 +28,16 @@ SINGLE = [
     "ellipsoid-10",
     "ackley-8",
     "levy-15",
+    "boosting",
+    "griewank-12",
+    "schaffer-6",
 ]
 FRONTS = {  # The worst merit of each objective that still adds volume.
     "quick": (0.9, 0, -1, -1),
     "zdt1-8": (-1.1, -2),
     "zdt3-6": (-1.1, -2),
     "dtlz2-7": (-1.2, -1.2, -1.2),
+    "zdt2-10": (-1.1, -2),
 }
 BUDGETS = {False: (160, 320), True: (300, 600)}
 FRESH_SEEDS = range(2**31, 2**31 + 10)  # Above any that a search uses.
