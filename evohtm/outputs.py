@@ -1,7 +1,8 @@
-"""Writing files so that a failure leaves the old one in place."""
+"""Safe output: a failed write leaves the old file in place, and users' text stays on its line."""
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -36,3 +37,8 @@ def make_folder(path: Path) -> Path:
     except OSError as error:
         raise InputError(f"{path}: cannot make this folder ({error.strerror})") from None
     return path
+
+
+def one_line(text: str) -> str:
+    """Without the control characters by which users' text could break a table or drive the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)

@@ -59,7 +59,7 @@ def init(
         columns |= {name.removeprefix("data."): value for name, value in (set or {}).items()}
         dataset = load_dataset({"path": str(data)} | columns, Path())
         text, roles = _for_data(file, source, {"path": _relative(data, file)} | columns, dataset), dataset.roles
-        for note in [note for note in dataset.notes if not note.startswith("Column")] + [dataset.describe()]:
+        for note in [*dataset.value_notes, dataset.describe()]:
             observer.note(note)
     else:
         text = (

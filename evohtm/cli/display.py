@@ -1,10 +1,11 @@
 """Results for a terminal of 80 columns or more."""
 
-import re
 import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
+
+from evohtm.outputs import one_line
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,17 +17,15 @@ MAX_CAUSES = 8
 
 def paragraph(text: str, indent: str = "") -> None:
     width = shutil.get_terminal_size().columns - 1
-    print(
-        textwrap.fill(_harmless(text), width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
-    )
+    print(textwrap.fill(one_line(text), width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False))
 
 
 def rows(header: Sequence[str], cells: Iterable[Sequence[str]]) -> None:
     import tabulate
 
     tabulate.MIN_PADDING = 0
-    lines = [[_harmless(cell) for cell in row] for row in cells]
-    print(tabulate.tabulate(lines, [_harmless(name) for name in header], disable_numparse=bool(lines)), end="\n\n")
+    lines = [[one_line(cell) for cell in row] for row in cells]
+    print(tabulate.tabulate(lines, [one_line(name) for name in header], disable_numparse=bool(lines)), end="\n\n")
 
 
 def table(cells: "pd.DataFrame") -> None:
@@ -57,8 +56,3 @@ def run(stored: "Run") -> None:
     if stored.best:
         print(f"Export:  {stored.command('export', '-o best.toml')}")
     print(f"Report:  {stored.command('report')}")
-
-
-def _harmless(text: str) -> str:
-    """Without the control characters by which users' text could drive the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)

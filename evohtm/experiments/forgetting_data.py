@@ -11,6 +11,7 @@ from evohtm.experiments.data.dataset import Dataset
 from evohtm.experiments.forgetting import LearnerExperiment, LearnerParameters, Lesson
 from evohtm.experiments.scoring import accuracies, class_accuracies, mean_squared_error
 from evohtm.inputs import Metrics, Params
+from evohtm.thinning import evenly_spaced
 
 
 class RowParameters(LearnerParameters):
@@ -77,7 +78,7 @@ class LabelledRows(LearnerExperiment):
         p, rows = RowParameters.parse(params), self.data.test
         predicted = self._lesson(p).learned(p, seed).predict(self.data.scales.dense(rows.positions))
         if self.regress:
-            shown = np.unique(np.linspace(0, len(predicted) - 1, 1000).astype(int))
+            shown = evenly_spaced(len(predicted), 1000)
             curves = {"test row": shown, "target": rows.targets[shown], "fitted": predicted[shown, 0]}
             return [Exhibit("curves", "Fitted curve", "test row", "target", curves)]
         present, shares = class_accuracies(rows.labels, predicted.argmax(axis=1))

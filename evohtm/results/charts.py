@@ -15,8 +15,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 
-from evohtm.outputs import replacing, write_text
-from evohtm.results.formats import as_csv, one_line
+from evohtm.outputs import one_line, replacing, write_text
+from evohtm.results.formats import as_csv
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's, for any eyes.
 GREY = "#b8bec6"

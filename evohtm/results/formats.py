@@ -9,6 +9,7 @@ import pandas as pd
 from pylatexenc.latexencode import unicode_to_latex
 
 from evohtm.inputs import ROWS_KEY
+from evohtm.outputs import one_line
 from evohtm.results.numbers import show
 from evohtm.results.summary import Summary
 from evohtm.results.toml_text import toml_lines
@@ -53,10 +54,6 @@ def escape_latex(text: str) -> str:
     escaped = unicode_to_latex(one_line(text), unknown_char_policy="unihex", unknown_char_warning=False)
     # After the line break that ends a row, [ and * would be read as its arguments.
     return re.sub(r"^[\[*]", r"{\g<0>}", escaped).replace("|", r"\textbar{}")
-
-
-def one_line(text: str) -> str:
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
 
 
 def _text_cells(table: pd.DataFrame, escape: Callable[[str], str]) -> pd.DataFrame:

@@ -10,10 +10,12 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from evohtm.experiments.base import Exhibit
+from evohtm.outputs import one_line
 from evohtm.results.charts import COLOURS, GREY, Chart, draw_curves, label
-from evohtm.results.formats import one_line, records
+from evohtm.results.formats import records
 from evohtm.results.numbers import show
 from evohtm.results.run import Run
+from evohtm.thinning import evenly_spaced
 
 MAX_HOVERS = 150
 MAX_PAIRS = 6
@@ -42,7 +44,7 @@ def progress(trials: pd.DataFrame) -> Chart:
 def fronts(run: Run, trials: pd.DataFrame) -> list[Chart]:
     """A chart for each pair of objectives. Infeasible trials would only squeeze the front into a corner."""
     front, trials = run.pareto(), trials[trials["feasible"]] if trials["feasible"].any() else trials
-    shown = front.iloc[np.unique(np.linspace(0, len(front) - 1, min(len(front), MAX_HOVERS)).astype(int))]
+    shown = front.iloc[evenly_spaced(len(front), MAX_HOVERS)]
     names = [*run.space.genes, *run.space.objectives, "score"]
     hovers = ["\n".join(one_line(f"{name} = {show(row[name])}") for name in names) for row in records(shown)]
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evohtm.search.history import History
+from evohtm.thinning import evenly_spaced
 
 MEMORY = 128
 """The most trials that a model is trained on, which bounds the cost of breeding."""
@@ -54,7 +55,7 @@ def remembered(history: History, own: np.ndarray, visible: np.ndarray) -> np.nda
     best = fitness.ranking()
     if history.space.search.selection == "pareto":
         front = fitness.front()
-        spread = front[np.unique(np.linspace(0, len(front) - 1, min(len(front), MEMORY // 2)).astype(int))]
+        spread = front[evenly_spaced(len(front), MEMORY // 2)]
         best = np.concatenate([spread, best[: MEMORY // 2][~np.isin(best[: MEMORY // 2], spread)]])
     best = visible[best[: MEMORY // 2]]
     latest = np.setdiff1d(own[-MEMORY:], best)[len(best) - MEMORY :]

@@ -10,6 +10,7 @@ from sklearn.neural_network import MLPClassifier
 from evohtm.experiments.data.dataset import Dataset
 from evohtm.experiments.scoring import accuracies, mean_squared_error
 from evohtm.inputs import Metrics
+from evohtm.thinning import evenly_spaced
 
 MAX_ROWS = 10_000
 """Baselines train on at most this many rows, spread evenly, so that their time stays linear."""
@@ -44,5 +45,5 @@ def online_mlp(data: Dataset, order: np.ndarray) -> Metrics:
 
 
 def _fit(model: Any, data: Dataset, order: np.ndarray, answers: np.ndarray) -> Any:
-    rows = order[np.linspace(0, len(order) - 1, min(len(order), MAX_ROWS)).astype(int)]
+    rows = order[evenly_spaced(len(order), MAX_ROWS)]
     return model.fit(data.scales.dense(data.training.positions[rows]), answers[rows])

@@ -32,7 +32,14 @@ class Dataset(NamedTuple):
     """Whether the label is a quantity rather than a class."""
     split: str
     roles: dict[str, str]
-    notes: list[str]
+    value_notes: list[str]
+
+    @property
+    def notes(self) -> list[str]:
+        """On the columns that are left out, and on the values of the others."""
+        left_out = {name: role for name, role in self.roles.items() if role.startswith("left out")}
+        notes = [f"Column {name!r} is {role}; data.features overrides that." for name, role in left_out.items()]
+        return notes + self.value_notes
 
     def measured(self, held_out: bool) -> Rows:
         return self.test if held_out else self.selection

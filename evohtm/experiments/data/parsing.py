@@ -142,8 +142,7 @@ class _Parser:
         return splits.by_label(labels), "at random", times, None
 
     def _notes(self, features: pd.DataFrame, silent: np.ndarray) -> list[str]:
-        left_out = {name: role for name, role in self.roles.items() if role.startswith("left out")}
-        notes = [f"Column {name!r} is {role}; data.features overrides that." for name, role in left_out.items()]
+        notes = []
         if silent.all():
             raise InputError("every feature is constant in the training rows; see data.features")
         if silent.any():
