@@ -6,9 +6,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from evohtm.inputs import Params
+from evohtm.search.desirability import ENOUGH_FEASIBLE
 from evohtm.search.genes import Genes
 from evohtm.search.history import History, identities
-from evohtm.search.islands import next_sources
+from evohtm.search.islands import MEMORY, next_sources
 from evohtm.search.seeds import Purpose, seeds
 
 BATCH = 32
@@ -66,7 +67,7 @@ def _latin_hypercube(genes: Genes, count: int, rng: np.random.Generator) -> np.n
 def _add_offspring(litter: Litter, history: History, rows: np.ndarray, seed: int) -> None:
     """With Pareto selection, a quarter of the places still go by the score, which picks the recommended genome."""
     # These libraries are slow to import, and the first generation does without them.
-    from evohtm.search.screening import ENOUGH_FEASIBLE, Constraints, ParetoScreen, WeightedScreen, screened_offspring
+    from evohtm.search.screening import Constraints, ParetoScreen, WeightedScreen, screened_offspring
     from evohtm.search.variation import seeded
 
     genes, points, fitness = history.genes, history.points[rows], history.fitness.take(rows)
@@ -80,4 +81,7 @@ def _add_offspring(litter: Litter, history: History, rows: np.ndarray, seed: int
         constraints = Constraints(genes, points, fitness)
         if pareto and fitness.feasible.sum() >= ENOUGH_FEASIBLE:
             fill(ParetoScreen(genes, points, fitness, constraints), litter.size * 3 // 4)
-        fill(WeightedScreen(genes, points, fitness, constraints), litter.size)
+        screen = WeightedScreen(genes, points, fitness, constraints)
+        if len(rows) == MEMORY:  # A model that has forgotten the cliffs may send a whole generation over one.
+            fill(screen.nearby(), len(litter.genomes) + litter.room // 2)
+        fill(screen, litter.size)

@@ -1,15 +1,18 @@
 """Screens: which trials become parents, and which of their many offspring get evaluated."""
 
+import copy
 from collections.abc import Callable
+from typing import Self
 
 import moocore
 import numpy as np
 from scipy.stats import rankdata
 
+from evohtm.search.desirability import ENOUGH_FEASIBLE, desirability, typical
 from evohtm.search.fitness import Fitness
 from evohtm.search.genes import Genes
 from evohtm.search.surrogate import BOWL, RUGGED, Surrogate
-from evohtm.search.variation import offspring, survivors
+from evohtm.search.variation import CUBE, offspring, survivors
 
 ROUNDS = 3
 BROOD = 500
@@ -17,10 +20,10 @@ SHORTLIST = 120
 PARENTS = 8
 ROUND_PARENTS = 24
 FRONT_PARENTS = 24
-ENOUGH_FEASIBLE = 3
-"""With fewer feasible trials than this, the search follows the ranking alone, which leads towards them."""
 BOLDNESS = 2.5
 """At most this many standard deviations of doubt count as merit. Trials beside the best one teach little."""
+NEARBY_BOLDNESS = 1.5
+LEADERS = 16
 
 
 class Constraints:
@@ -31,7 +34,7 @@ class Constraints:
         self.model = None
         if fitness.violation.any() and fitness.feasible.sum() >= ENOUGH_FEASIBLE:
             margins = fitness.margin[known]
-            self.model = Surrogate(genes, points[known], np.arcsinh(margins / _typical(np.abs(margins))))
+            self.model = Surrogate(genes, points[known], np.arcsinh(margins / typical(np.abs(margins))))
 
     def penalty(self, points: np.ndarray, caution: float = 0) -> np.ndarray:
         """In standard deviations of whatever it is taken from. `caution` keeps that many of noise from the edge."""
@@ -53,8 +56,17 @@ class WeightedScreen:
             # In a bowl, even the bad trials point to the bottom.
             self.model = Surrogate(genes, points, desirability(fitness, steepness=0.25, hidden=0.05), BOWL)
         expected = self._predict(points)[0]
-        best = np.argsort(-expected, kind="stable")[:PARENTS]
-        self.parents, self.merit = points[best], expected[best]
+        best = np.argsort(-expected, kind="stable")
+        self.parents, self.merit = points[best[:PARENTS]], expected[best[:PARENTS]]
+        self.leaders, self.box, self.boldness = points[best[:LEADERS]], CUBE, BOLDNESS
+
+    def nearby(self) -> Self:
+        """The same screen, for offspring that stray from the best trial about as far as the other leaders do."""
+        squares = (self.leaders - self.leaders[0]) ** 2
+        reach = np.where(self.model.genes.categorical, 1, np.sqrt(squares.mean(axis=0)) + np.sqrt(squares.mean()) / 4)
+        screen = copy.copy(self)
+        screen.box, screen.boldness = (self.leaders[0] - reach, self.leaders[0] + reach), NEARBY_BOLDNESS
+        return screen
 
     def _predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         mean, doubt = self.model.predict(points)
@@ -63,12 +75,12 @@ class WeightedScreen:
     def promise(self, points: np.ndarray) -> np.ndarray:
         """Higher is better. Each point gets its best rank under a cautious, a middling and a bold view."""
         mean, doubt = self._predict(points)
-        return np.max([rankdata(mean + boldness * doubt) for boldness in np.linspace(0, BOLDNESS, 3)], axis=0)
+        return np.max([rankdata(mean + boldness * doubt) for boldness in np.linspace(0, self.boldness, 3)], axis=0)
 
     def choose(self, points: np.ndarray, count: int) -> list[int]:
         """From cautious to bold. Each pick removes the doubt around it, as its trial will, so picks spread out."""
         mean, covariance, picks = self._predict(points)[0], self.model.covariance(points), []
-        for boldness in BOLDNESS * np.sqrt(np.linspace(0, 1, count)):
+        for boldness in self.boldness * np.sqrt(np.linspace(0, 1, count)):
             picks.append(pick := int(np.argmax(mean + boldness * np.sqrt(covariance.diagonal().clip(0)))))
             mean[pick] = -np.inf
             covariance -= np.outer(covariance[pick], covariance[pick]) / (
@@ -92,7 +104,7 @@ class ParetoScreen:
         self.models = [Surrogate(genes, points[scored], column[scored]) for column in scaled.T]
         self.constraints = constraints
         self.parents = points[feasible][survivors(points[feasible], merits, FRONT_PARENTS)]
-        self.merit = np.zeros(len(self.parents))
+        self.merit, self.box = np.zeros(len(self.parents)), CUBE
 
     def _hopes(self, points: np.ndarray) -> np.ndarray:
         hopes = np.column_stack([mean + 0.5 * doubt for mean, doubt in (m.predict(points) for m in self.models)])
@@ -121,7 +133,7 @@ def screened_offspring(
     """
     parents, merit, shortlist = screen.parents, screen.merit, screen.parents[:0]
     for _ in range(ROUNDS):
-        if len(brood := new(offspring(genes, parents, merit, BROOD))):
+        if len(brood := new(offspring(genes, parents, merit, BROOD, screen.box))):
             promise = screen.promise(brood)
             best = np.argsort(-promise, kind="stable")[:SHORTLIST]
             parents, merit = brood[best[:ROUND_PARENTS]], promise[best[:ROUND_PARENTS]]
@@ -136,22 +148,3 @@ def _lead(points: np.ndarray, front: np.ndarray) -> np.ndarray:
     """
     differences = points[:, None] - front
     return (differences.max(axis=2) + 0.1 * differences.mean(axis=2)).min(axis=1)
-
-
-def desirability(fitness: Fitness, steepness: float, hidden: float) -> np.ndarray:
-    """One number per trial that is easy to model, whatever the score's scale.
-
-    A logarithm spreads out the good scores, the more so the greater `steepness`. A floor hides how bad the
-    worst are, up to the share `hidden` of them. Failures lie below it.
-    """
-    feasible, scored = fitness.feasible, ~np.isnan(fitness.score)
-    if feasible.sum() < ENOUGH_FEASIBLE:
-        return -np.argsort(fitness.ranking()).astype(float)
-    gaps = fitness.score[feasible].max() - fitness.score
-    values = -np.sign(gaps) * np.log1p(steepness * np.abs(gaps) / _typical(gaps[feasible]))
-    floor = min(np.quantile(values[scored], hidden), -np.log1p(steepness))
-    return np.where(scored, np.maximum(values, floor), floor - 0.25)
-
-
-def _typical(sizes: np.ndarray) -> float:
-    return max(float(np.median(sizes) or sizes.max() or 1), 1e-100)

@@ -13,6 +13,10 @@ from evohtm.search.genes import Genes
 CROSSOVER = 0.6
 LARGEST_STEP = 0.5
 
+Box = tuple[np.ndarray | float, np.ndarray | float]
+"""The lowest and the highest coordinates."""
+CUBE: Box = (0, 1)
+
 
 class Individual(list[float]):
     """A point, the row that it came from, and merits to maximise."""
@@ -49,8 +53,8 @@ def survivors(points: np.ndarray, merits: np.ndarray, count: int) -> np.ndarray:
     return np.array([individual.row for individual in tools.selNSGA2(individuals(points, merits), count)])
 
 
-def offspring(genes: Genes, parents: np.ndarray, merit: np.ndarray, count: int) -> np.ndarray:
-    """Children of parents that win tournaments of two.
+def offspring(genes: Genes, parents: np.ndarray, merit: np.ndarray, count: int, box: Box) -> np.ndarray:
+    """Children within `box`, of parents that win tournaments of two.
 
     Each child has its own mutation rate and step size, from the parents' own spread up to half the range.
     A step past a bound lands on it, and the best genomes often lie there.
@@ -68,7 +72,7 @@ def offspring(genes: Genes, parents: np.ndarray, merit: np.ndarray, count: int) 
         for gene in categorical:
             child[gene] = random.random() if random.random() < 1 / len(child) else child[gene]
         children.append(child)
-    return genes.snap(np.array(children))
+    return genes.snap(np.array(children).clip(*box))
 
 
 def _cross_along_line(child: list[float], other: list[float]) -> None:

@@ -7,7 +7,9 @@ import moocore
 import numpy as np
 import pytest
 
+from evohtm.search.breeding import breed
 from evohtm.search.confirmation import Confirmation
+from evohtm.search.history import History
 from evohtm.search.islands import MEMORY, Schedule, next_sources
 from evohtm.search.loop import Search
 from evohtm.search.space import Space
@@ -128,6 +130,23 @@ def test_a_scout_starts_afresh_and_the_champion_sees_all():
     assert first is None
     assert second.tolist() == list(range(10 * opening, 10 * opening + 10))
     assert {10 * opening - 1, 10 * opening + 19} <= set(champion)
+
+
+def test_a_long_search_keeps_half_of_a_generation_near_its_leaders():
+    """All that the model remembers is a slope, which it would follow to the far corner."""
+    points = np.random.default_rng(0).uniform(0.1, 0.2, (2 * MEMORY, 6))
+    trials = [
+        Trial(n, n // 8, dict(zip(cube(6), x.tolist(), strict=True)), n, Outcome("ok", {"loss": -x.sum()}))
+        for n, x in enumerate(points)
+    ]
+    history = Search(space_of(cube(6)), 0, Nowhere(), trials=trials).history
+    furthest = history.genes.points(breed(history, 0, [])).max(axis=1)
+    assert (furthest < 0.3).tolist() == [True] * 4 + [False] * 4
+
+
+def test_the_first_generation_holds_the_default_genome_and_the_centre():
+    genes = {"rate": {"low": 0.01, "high": 100, "log": True, "default": 50}, "x": {"low": 0, "high": 4, "default": 0}}
+    assert breed(History(space_of(genes)), 0, [])[:2] == [{"rate": 50, "x": 0}, {"rate": pytest.approx(1), "x": 2}]
 
 
 def test_a_small_discrete_space_is_exhausted_before_anything_is_repeated():
