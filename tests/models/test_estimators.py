@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -98,3 +99,12 @@ def test_a_wrong_file_is_named():
     np.savez("new.npz", header='{"format": 2}')
     with pytest.raises(InputError, match="newer"):
         Pooler.load("new.npz")
+
+
+@pytest.mark.parametrize("model", [StabilityClassifier(**SMALL, passes=1), SDRRBFRegressor(passes=1)])
+def test_threads_get_the_answers_of_one_thread(model):
+    X = np.random.default_rng(0).random((6000, 8))
+    parts = np.split(X, 3) * 8
+    alone = list(map(model.fit(X[:300], (5 * X[:300, 0]).astype(int)).predict, parts))
+    with ThreadPoolExecutor(4) as threads:
+        assert np.array_equal(list(threads.map(model.predict, parts)), alone)

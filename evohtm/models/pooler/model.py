@@ -14,9 +14,10 @@ from evohtm.models import simd
 from evohtm.models.bits import new_seed
 from evohtm.models.classifier import Classifier
 from evohtm.models.pooler import cycle, wiring
-from evohtm.models.pooler.state import UNITS, PoolerParameters, assemble, layout, memory_bytes
+from evohtm.models.pooler.state import UNITS, WORKING_ARRAYS, PoolerParameters, assemble, layout, memory_bytes
 from evohtm.models.sdrs import SDRs
 from evohtm.models.storage import Contents, Storable, restore
+from evohtm.models.workspace import Workspace
 
 _NO_CLASSIFIER = Classifier(np.empty((0, 0), np.float32), np.empty(0))
 _NO_LABELS = np.empty(0, np.int64)
@@ -49,6 +50,7 @@ class Pooler(Storable):
             raise InputError(f"this pooler needs {needed / 1e6:,.0f} MB; the machine has {limit / 1e6:,.0f} MB")
         self.parameters = parameters
         self.state = assemble(parameters, simd.allocate(layout(parameters)))
+        self.workspace = Workspace(WORKING_ARRAYS)
 
     def step(self, bits: ArrayLike, learn: bool = True) -> np.ndarray:
         """Show one input, as the indices of its active bits or as booleans. Returns the active columns.
@@ -84,7 +86,8 @@ class Pooler(Storable):
         labels: np.ndarray = _NO_LABELS,
     ) -> None:
         """Learn from the rows that `stream` names, and teach a classifier their labels on the way."""
-        cycle.train(self.state, self.tie_seed, sdrs, stream.astype(np.int32, copy=False), classifier, labels)
+        with self.workspace.lock:
+            cycle.train(self.state, self.tie_seed, sdrs, stream.astype(np.int32, copy=False), classifier, labels)
 
     def infer(self, sdrs: SDRs, rng: np.random.Generator | None = None) -> np.ndarray:
         """Each row's winning columns. Ties fall as `rng` says or, without it, alike for equal rows."""
@@ -94,7 +97,7 @@ class Pooler(Storable):
         else:
             salts = rng.integers(2**64, size=sdrs.rows, dtype=np.uint64)
         codes = np.empty((sdrs.rows, self.parameters.winners), np.int32)
-        cycle.infer(self.state, sdrs, salts, codes)
+        self.workspace.infer(cycle.infer, self.state, sdrs, salts, codes)
         return codes
 
     @property

@@ -88,6 +88,9 @@ class State(NamedTuple):
     flips: np.ndarray  # [entry] a word of inputs whose connection changes, and where they are
 
 
+WORKING_ARRAYS = State._fields[State._fields.index("counts") :]
+
+
 def layout(p: PoolerParameters) -> Layout:
     """The shape and type of each array of `State`."""
     rows, width = p.prox_segs * p.cols, round_up(p.cols, TILE)

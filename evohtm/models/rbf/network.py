@@ -11,6 +11,7 @@ from evohtm.inputs import Settings
 from evohtm.models import simd
 from evohtm.models.rbf import kernel
 from evohtm.models.storage import Contents, restore
+from evohtm.models.workspace import Workspace
 
 MAX_NODES = 1_000_000
 LEARNED = ("prototypes", "widths", "weights", "biases")
@@ -83,6 +84,7 @@ class Network:
         self.parameters, self.nodes = p, math.prod(p.grid)
         rates = map(float, (p.c1, p.c2, p.alpha, p.beta, p.eta, p.eta * p.bias, p.epsilon))
         self.state = kernel.State(*rates, **simd.allocate(p.layout(len(low), outputs)))  # type: ignore[arg-type]
+        self.workspace = Workspace(("windows", "distances", "outputs"))
         self._wire()
         learned = self._learned()
         learned["prototypes"][:] = rng.uniform(low[:, None], high[:, None], (len(low), self.nodes))
@@ -121,7 +123,11 @@ class Network:
     def _run(self, inputs: np.ndarray, targets: np.ndarray, passes: int) -> np.ndarray:
         predictions = np.empty((len(inputs), len(self.state.biases)), np.float32)
         inputs, targets = (np.require(array, np.float32, ("C", "W")) for array in (inputs, targets))
-        kernel.run(self.state, inputs, targets, passes, predictions)
+        if len(targets):
+            with self.workspace.lock:
+                kernel.run(self.state, inputs, targets, passes, predictions)
+        else:
+            self.workspace.infer(kernel.run, self.state, inputs, targets, passes, predictions)
         return predictions
 
     def _learned(self) -> dict[str, np.ndarray]:
