@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from evohtm.models.jit import kernel, step
-from evohtm.models.storage import Contents
+from evohtm.models.storage import Contents, require
 
 RATE = 0.001
 
@@ -33,7 +33,9 @@ class Classifier(NamedTuple):
 
     @classmethod
     def from_contents(cls, contents: Contents) -> Self:
-        return cls(**contents)
+        weights, gains = contents["weights"], contents["gains"]
+        require(weights.dtype == np.float32 and weights.shape[1:] == gains.shape and (weights > 0).all(), "classifier")
+        return cls(weights, gains)
 
     def predict(self, codes: np.ndarray) -> np.ndarray:
         """For each row of active columns, the label with the largest product of weights."""

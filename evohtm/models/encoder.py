@@ -14,7 +14,7 @@ from evohtm.models.pooler.cycle import RESET
 from evohtm.models.pooler.model import Pooler
 from evohtm.models.pooler.state import PoolerParameters
 from evohtm.models.sdrs import SDRs, add_random_bits
-from evohtm.models.storage import Contents, restore
+from evohtm.models.storage import Contents, require, restore
 
 BATCH_BITS = 2_000_000
 """Rows are encoded in batches of about this many active bits, so that memory does not grow with the data."""
@@ -73,6 +73,7 @@ class Encoder:
     def from_contents(cls, contents: Contents) -> Self:
         encoder = cls(TableParameters.parse(contents["parameters"]), contents["category_counts"])
         restore({"patterns": encoder.patterns}, contents)
+        require(((encoder.patterns >= 0) & (encoder.patterns < encoder.size)).all(), "patterns")
         return encoder
 
     def encode(self, positions: np.ndarray) -> SDRs:

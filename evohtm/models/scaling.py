@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from evohtm.errors import InputError
-from evohtm.models.storage import Contents
+from evohtm.models.storage import Contents, require
 
 
 class Scales(NamedTuple):
@@ -62,7 +62,9 @@ class Scales(NamedTuple):
 
     @classmethod
     def from_contents(cls, contents: Contents) -> Self:
-        return cls(**contents)
+        scales = cls(**contents)
+        require(all(array.shape == (len(scales.categories),) for array in scales[:3]), "scales")
+        return scales
 
 
 def _range(values: np.ndarray) -> tuple[float, float]:

@@ -1,7 +1,9 @@
 """Models on disk: a NumPy archive of plain arrays, one of them a JSON header. No pickle."""
 
+import hashlib
 import json
 import zipfile
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -17,11 +19,28 @@ FORMAT = 1
 Contents = dict[str, Any]
 """Named arrays, and anything that JSON can hold."""
 
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, OverflowError, EOFError, zipfile.BadZipFile, zlib.error)
+
+
+def require(condition: Any, part: str) -> None:
+    """Refuse a stored model whose `part` breaks a rule. Kernels check no index, so they must never see one."""
+    if not condition:
+        raise ValueError(f"its {part} cannot be right")
+
 
 def restore(arrays: Mapping[str, np.ndarray], contents: Contents) -> None:
-    """Fill each array from the stored one of its name, which must be of the same size."""
+    """Fill each array from the stored one of its name, which must have the same size and type."""
     for name, array in arrays.items():
+        require(contents[name].dtype == array.dtype, name)
         array[...] = contents[name].reshape(array.shape)
+        require(array.dtype.kind != "f" or np.isfinite(array).all(), name)
+
+
+def _checksum(header: Contents, arrays: Mapping[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
+    for name in sorted(arrays):
+        digest.update(arrays[name].tobytes())
+    return digest.hexdigest()
 
 
 class Storable:
@@ -40,24 +59,29 @@ class Storable:
         contents = self.contents()
         arrays = {name: value for name, value in contents.items() if isinstance(value, np.ndarray)}
         header = {name: value for name, value in contents.items() if name not in arrays}
-        text = json.dumps({"format": FORMAT, "model": type(self).__name__} | header, default=lambda v: v.tolist())
+        header = json.loads(json.dumps(header, default=lambda value: value.tolist()))
+        header |= {"format": FORMAT, "model": type(self).__name__}
+        text = json.dumps(header | {"checksum": _checksum(header, arrays)})
         with replacing(Path(path)) as draft, draft.open("wb") as file:
-            np.savez(file, allow_pickle=False, header=np.array(text), **arrays)
+            np.savez(file, header=np.array(text), **arrays)  # type: ignore[arg-type]
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         try:
             with np.load(path, allow_pickle=False) as archive:
-                contents = dict(archive) | json.loads(str(archive["header"]))
-            if contents["format"] > FORMAT:
-                raise InputError(f"{path}: a newer evohtm saved this model; upgrade evohtm to load it")
-            if contents["model"] != cls.__name__:
-                raise InputError(f"{path}: this is a {contents['model']}; use {contents['model']}.load")
-            return cls.from_contents(contents)
-        except InputError:
-            raise
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(f"{path}: this is not a saved model, or it is damaged ({error})") from None
+                arrays = dict(archive)
+            header = json.loads(str(arrays.pop("header")))
+            if header["format"] > FORMAT:
+                problem = "a newer evohtm saved this model; upgrade evohtm to load it"
+            elif header["model"] != cls.__name__:
+                problem = f"this is a {header['model']}; use {header['model']}.load"
+            else:
+                checksum = header.pop("checksum", None)  # Release 0.1.0 wrote none.
+                require(checksum is None or checksum == _checksum(header, arrays), "checksum")
+                return cls.from_contents(arrays | header)
+        except _DAMAGE as error:
+            problem = f"this is not a saved model, or it is damaged ({error})"
+        raise InputError(f"{path}: {problem}")
 
     @classmethod
     def parameter_names(cls) -> list[str]:

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from evohtm.errors import InputError
 from evohtm.inputs import Params
-from evohtm.models.storage import Contents, Storable
+from evohtm.models.storage import Contents, Storable, require
 
 
 class Estimator(Storable, BaseEstimator):
@@ -42,7 +42,12 @@ class Estimator(Storable, BaseEstimator):
         for name, part in cls.parts.items():
             own = {key.removeprefix(f"{name}/"): value for key, value in contents.items() if key.startswith(f"{name}/")}
             setattr(estimator, name, part.from_contents(own))
+        require(estimator._parts_agree(), "sizes")
         return estimator
+
+    def _parts_agree(self) -> bool:
+        """Whether the sizes of the loaded parts fit each other."""
+        raise NotImplementedError
 
     def _keep(self, arguments: Params) -> None:
         """Store the constructor's arguments as they are, which is all that scikit-learn lets it do."""

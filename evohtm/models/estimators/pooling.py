@@ -63,6 +63,15 @@ class _PoolerEstimator(Estimator):
         self.encoder_.train(self.pooler_, self._positions(table), stream, self.classifier_, labels)
         return self
 
+    def _parts_agree(self) -> bool:
+        counts, (labels, cols) = self.scales_.category_counts, self.classifier_.weights.shape
+        return (
+            np.array_equal(counts, self.encoder_.category_counts)
+            and self.encoder_.parameters.pooler(self.n_features_in_) == self.pooler_.parameters
+            and (len(counts), cols) == (self.n_features_in_, self.pooler_.parameters.cols)
+            and labels <= len(getattr(self, "classes_", range(labels)))
+        )
+
     def _positions(self, table: pd.DataFrame) -> np.ndarray:
         if self.encoder_.parameters.encode:
             return self.scales_.positions(table)

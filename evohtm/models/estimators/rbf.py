@@ -27,6 +27,10 @@ class _NetworkEstimator(Estimator):
         self.network_.train(inputs, targets, int(passes))
         return self
 
+    def _parts_agree(self) -> bool:
+        inputs, outputs = len(self.network_.state.prototypes), self.network_.state.biases
+        return inputs == self.n_features_in_ and len(outputs) == len(getattr(self, "classes_", outputs))
+
     def _input_range(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where prototypes start. A single row has no range, so it is widened to take in 0 and 1."""
         low, high = inputs.min(axis=0), inputs.max(axis=0)

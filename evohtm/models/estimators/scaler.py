@@ -23,6 +23,9 @@ class ColumnScaler(TransformerMixin, Estimator):
         check_is_fitted(self)
         return self.scales_.dense(self.scales_.positions(self._table(X, reset=False)))
 
+    def _parts_agree(self) -> bool:
+        return len(self.scales_.categories) == self.n_features_in_
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True

@@ -16,7 +16,7 @@ from evohtm.models.classifier import Classifier
 from evohtm.models.pooler import cycle, wiring
 from evohtm.models.pooler.state import UNITS, WORKING_ARRAYS, PoolerParameters, assemble, layout, memory_bytes
 from evohtm.models.sdrs import SDRs
-from evohtm.models.storage import Contents, Storable, restore
+from evohtm.models.storage import Contents, Storable, require, restore
 from evohtm.models.workspace import Workspace
 
 _NO_CLASSIFIER = Classifier(np.empty((0, 0), np.float32), np.empty(0))
@@ -118,8 +118,20 @@ class Pooler(Storable):
         pooler._allocate(PoolerParameters.parse(contents["parameters"]))
         pooler.tie_seed = np.uint64(contents["tie_seed"])
         restore(pooler._lasting(), contents)
+        pooler._check_state()
         wiring.connect(pooler.state)
         return pooler
+
+    def _check_state(self) -> None:
+        p, s, clock = self.parameters, self.state, self.state.clock[0]
+        past_the_input = s.pools[:, -1] >> np.uint64((p.enc_size - 1) % 64) > 1
+        require((np.bitwise_count(s.pools).sum(axis=1) == p.pool_size).all() and not past_the_input.any(), "pools")
+        require(0 <= clock["active"] <= 2 * p.winners and clock["cycle"] >= 0 and 0 < clock["decay"] <= 1, "clock")
+        active = s.active[: clock["active"]]
+        require(((active >= 0) & (active < p.cols)).all() and len(set(active)) == len(active), "active columns")
+        frequencies = s.history["frequency"]
+        require(((frequencies > 0) & (frequencies < np.inf) & (s.history["lessons"] >= 0)).all(), "history")
+        require((self._lasting()["log_frequencies"] + math.log(clock["decay"]) < 1e-3).all(), "log_frequencies")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_contents, (self.contents(),)
