@@ -1,12 +1,17 @@
 """Columns of numbers and categories, put on a common footing."""
 
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from evohtm.errors import InputError
+from evohtm.inputs import parse_value
 from evohtm.models.storage import Contents, require
+
+_QUANTITIES = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
+"""What pandas calls a column of objects that are all numbers. A missing cell is enough to make such a column."""
 
 
 class Scales(NamedTuple):
@@ -21,11 +26,11 @@ class Scales(NamedTuple):
     def fit(cls, table: pd.DataFrame) -> Self:
         low, span, middle = np.zeros(table.shape[1]), *np.full((2, table.shape[1]), np.nan)
         categories: list[list[str]] = []
-        for i, (_, column) in enumerate(table.items()):
-            known, numeric = column.dropna(), pd.api.types.is_numeric_dtype(column)
+        for i, (name, column) in enumerate(table.items()):
+            known = column.dropna()
+            numeric = known.dtype.kind in "biufmM" or pd.api.types.infer_dtype(known) in _QUANTITIES
             categories.append([] if numeric else known.astype(str).unique().tolist())
-            if numeric and len(known) and known.min() != known.max():
-                values = known.to_numpy(float)
+            if numeric and len(values := _numbers(name, known)) and values.min() != values.max():
                 low[i], high = _range(values)
                 span[i] = high - low[i]
                 middle[i] = (values.clip(low[i], high).mean() - low[i]) / span[i]
@@ -40,9 +45,8 @@ class Scales(NamedTuple):
         positions = np.empty(table.shape, np.float32)
         for i, (name, column) in enumerate(table.items()):
             if self.categories[i]:
-                indices = pd.Index(self.categories[i]).get_indexer(pd.Index(column.astype(str)))
-                known = (indices >= 0) & column.notna().to_numpy() & (len(self.categories[i]) > 1)
-                positions[:, i] = np.where(known, indices, np.nan)
+                indices = _category_indices(name, column, self.categories[i])
+                positions[:, i] = np.where((indices >= 0) & (len(self.categories[i]) > 1), indices, np.nan)
             elif np.isnan(self.span[i]):
                 positions[:, i] = np.nan
             else:
@@ -75,7 +79,29 @@ def _range(values: np.ndarray) -> tuple[float, float]:
 
 
 def _numbers(name: Any, column: pd.Series) -> np.ndarray:
+    """The column as floats, with NaN for the missing. Times and durations count in seconds."""
+    if column.dtype.kind == "M":
+        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
     try:
-        return column.to_numpy(float, na_value=np.nan)
-    except ValueError:
+        numbers = (column.dt.total_seconds() if column.dtype.kind == "m" else column).to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError):
         raise InputError(f"column {name!r} held numbers in training, and now holds text") from None
+    if np.isinf(numbers).any():
+        raise InputError(f"column {name!r} holds an infinite number; mend it, or make it NaN")
+    return numbers
+
+
+def _category_indices(name: Any, column: pd.Series, categories: list[str]) -> np.ndarray:
+    """Each cell's place among the categories, or -1. A cell that is a number matches by value: 1 is 1.0 and True."""
+    codes, cells = pd.factorize(column)
+    by_text = {text: index for index, text in enumerate(categories)}
+    are_numbers, by_value = [isinstance(cell, Real | np.bool_) for cell in cells], {}
+    if any(are_numbers):
+        by_value = {value: i for text, i in by_text.items() if isinstance(value := parse_value(text), Real)}
+        if all(are_numbers) and not by_value:
+            raise InputError(f"column {name!r} held text in training, and now holds numbers")
+    places = [
+        by_text.get(text, by_value.get(cell, -1) if is_number else -1)
+        for cell, text, is_number in zip(cells, cells.astype(str), are_numbers, strict=True)
+    ]
+    return np.array([*places, -1])[codes]

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -108,3 +109,40 @@ def test_threads_get_the_answers_of_one_thread(model):
     alone = list(map(model.fit(X[:300], (5 * X[:300, 0]).astype(int)).predict, parts))
     with ThreadPoolExecutor(4) as threads:
         assert np.array_equal(list(threads.map(model.predict, parts)), alone)
+
+
+@pytest.mark.parametrize(
+    ("training", "later"),
+    [
+        ([True, False, None], [True, False]),
+        (pd.Series([1, 2, None], dtype="Int64").astype("category"), [1, 2]),
+        (pd.Series([1, 2, None]).astype("category"), [1, 2]),
+        (pd.Series([1, 2, 2]).astype("category"), [1.0, 2.0]),
+        (pd.Series([True, False, True]).astype("category"), [1, 0]),
+        (["1", "2", "other"], [1.0, 2.0]),
+        ([Decimal(1), Decimal(2), pd.NA], [1.0, 2.0]),
+        (pd.to_datetime(["2024-01-01", "2024-03-01", None]), pd.to_datetime(["2023-12-31", "2024-03-02"])),
+    ],
+)
+def test_a_column_still_counts_when_pandas_gives_it_another_type(training, later):
+    first = pd.DataFrame({"flag": training, "size": 1.0})
+    scaler = ColumnScaler().fit(first)
+    scaled = scaler.transform(pd.DataFrame({"flag": later, "size": 1.0}))
+    assert scaled.tolist() == scaler.transform(first)[:2].tolist()
+    assert (scaled[0] != scaled[1]).any()
+
+
+@pytest.mark.parametrize(
+    ("training", "later", "message"),
+    [(["a", "b"], [0, 1], "held text"), ([0, 1], ["a", "b"], "held numbers"), ([0, np.inf], [0, 1], "infinite")],
+)
+def test_a_column_that_cannot_count_is_named(training, later, message):
+    first, second = (pd.DataFrame({"flag": cells, "site": "north"}) for cells in (training, later))
+    with pytest.raises(InputError, match=f"'flag' .*{message}"):
+        ColumnScaler().fit(first).transform(second)
+
+
+def test_the_scaler_names_its_outputs():
+    table = pd.DataFrame({"size": [1.0, 3.0], "colour": ["red", "blue"]})
+    scaled = ColumnScaler().set_output(transform="pandas").fit_transform(table)
+    assert scaled.to_dict("list") == {"size": [0, 1], "colour=red": [1, 0], "colour=blue": [0, 1]}

@@ -65,11 +65,13 @@ class Estimator(Storable, BaseEstimator):
 
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
         """A data frame keeps its categories. Anything else must hold numbers, with NaN for the missing."""
-        if isinstance(X, pd.DataFrame) and not all(map(pd.api.types.is_numeric_dtype, X.dtypes)):
+        if isinstance(X, pd.DataFrame) and not all(dtype.kind == "f" for dtype in X.dtypes) and len(X):
             validate_data(self, X, reset=reset, skip_check_array=True)
             return X.infer_objects()
         checked = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite="allow-nan")
-        return pd.DataFrame(checked.toarray() if sparse.issparse(checked) else checked)
+        return pd.DataFrame(
+            checked.toarray() if sparse.issparse(checked) else checked, columns=getattr(X, "columns", None)
+        )
 
     def _labels(self, y: np.ndarray, reset: bool, classes: Any = None) -> np.ndarray:
         """Each row's index into `classes_`, which is set on `reset`."""
