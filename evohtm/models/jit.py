@@ -1,6 +1,7 @@
 """How kernels are compiled and cached."""
 
 import contextlib
+import functools
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -27,10 +28,22 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     # Numba's cache overlooks changes to steps in other files, and takes no lock. With a name per version
     # of the sources and per processor, no entry is stale, and racing processes write the same thing.
     function.__qualname__ += f"_{_BUILD}"
-    compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    cached, uncached = (numba.njit(function, nogil=True, **_OPTIONS) for _ in range(2))
     with contextlib.suppress(RuntimeError):  # No folder is writable: each process compiles for itself.
-        compiled.enable_caching()
-    return compiled
+        cached.enable_caching()
+
+    @functools.wraps(cached, updated=())
+    def call(*arguments: Any) -> Any:
+        nonlocal cached
+        try:
+            return cached(*arguments)
+        except Exception:  # Kernels raise nothing, so the cache is damaged or cannot be written.
+            with contextlib.suppress(Exception):
+                cached.recompile()  # This empties the cache's index, so that the next process mends it.
+            cached = uncached
+        return uncached(*arguments)
+
+    return call
 
 
 class _Announcer(event.Listener):

@@ -16,3 +16,13 @@ def test_a_wheel_holds_all_that_an_empty_folder_needs(tmp_path):
     cli("report", "run", **there)
     cli("init", "digits.toml", "--data", "sklearn:digits", "--label", "digit", **there)
     assert list(Path("site").rglob("*.nbi")), "the installed copy did the work"
+
+
+def test_a_damaged_kernel_cache_is_no_obstacle_and_is_mended(tmp_path):
+    def evaluate():
+        return cli("evaluate", "forgetting", "--set", "passes=1", env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)})
+
+    evaluate()
+    for file in tmp_path.rglob("*.nbc"):
+        file.write_bytes(file.read_bytes()[:100])
+    assert ["Compiling" in evaluate().stderr for _ in range(3)] == [True, True, False]
