@@ -40,5 +40,5 @@ def make_folder(path: Path) -> Path:
 
 
 def one_line(text: str) -> str:
-    """Without the control characters by which users' text could break a table or drive the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
+    """Replace the characters that would break a table or an SVG file, or drive the terminal, with spaces."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+", " ", text)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
-import matplotlib
+import matplotlib.style
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
@@ -78,7 +78,7 @@ _METADATA = ("Creator", "Date", "Format", "Type")
 
 @contextlib.contextmanager
 def _figure(size: tuple[float, float]) -> Iterator[Figure]:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # The viewer's own fonts draw the text.
         yield Figure(size, layout="constrained")
 

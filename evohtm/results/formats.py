@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +16,7 @@ from evohtm.results.summary import Summary
 from evohtm.results.toml_text import toml_lines
 
 FORMATS = ("csv", "json", "md", "tex", "toml")
+_NEEDS_A_PACKAGE = re.compile("[«»ÐÞðþĄąĐđĘęĮįŉŊŋŲų]|[^ -ſΑ-Ωα-ω–—‘’“”†•…‰€™←→∑−√∞≈≠≤≥]")  # noqa: RUF001
 
 
 def records(table: pd.DataFrame) -> list[dict[Any, Any]]:
@@ -51,7 +53,9 @@ def escape_markdown(text: str) -> str:
 
 
 def escape_latex(text: str) -> str:
-    escaped = unicode_to_latex(one_line(text), unknown_char_policy="unihex", unknown_char_warning=False)
+    """A character that LaTeX cannot set without a package is written as its code point."""
+    plain = _NEEDS_A_PACKAGE.sub(lambda match: f"<U+{ord(match[0]):04X}>", unicodedata.normalize("NFC", one_line(text)))
+    escaped = unicode_to_latex(plain, unknown_char_policy="unihex", unknown_char_warning=False)
     # After the line break that ends a row, [ and * would be read as its arguments.
     return re.sub(r"^[\[*]", r"{\g<0>}", escaped).replace("|", r"\textbar{}")
 

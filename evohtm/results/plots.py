@@ -20,7 +20,15 @@ from evohtm.thinning import evenly_spaced
 MAX_HOVERS = 150
 MAX_PAIRS = 6
 MAX_GENES = 24
+MAX_TICKS = 16
+LARGEST = 1e300
+"""Matplotlib cannot lay out an axis that comes nearer to the largest float."""
 BLUE, ORANGE = COLOURS[:2]
+
+
+def drawable(run: Run, records: pd.DataFrame) -> pd.DataFrame:
+    """The records whose score and objectives fit on an axis."""
+    return records[~(records[["score", *run.space.objectives]].abs() > LARGEST).any(axis=1)]
 
 
 def progress(trials: pd.DataFrame) -> Chart:
@@ -43,7 +51,7 @@ def progress(trials: pd.DataFrame) -> Chart:
 
 def fronts(run: Run, trials: pd.DataFrame) -> list[Chart]:
     """A chart for each pair of objectives. Infeasible trials would only squeeze the front into a corner."""
-    front, trials = run.pareto(), trials[trials["feasible"]] if trials["feasible"].any() else trials
+    front, trials = drawable(run, run.pareto()), trials[trials["feasible"]] if trials["feasible"].any() else trials
     shown = front.iloc[evenly_spaced(len(front), MAX_HOVERS)]
     names = [*run.space.genes, *run.space.objectives, "score"]
     hovers = ["\n".join(one_line(f"{name} = {show(row[name])}") for name in names) for row in records(shown)]
@@ -77,7 +85,8 @@ def gene(run: Run, trials: pd.DataFrame, name: str) -> Chart:
         x = data[name].map(place).to_numpy(float)
         if about.choices:
             x = x + np.random.default_rng(0).uniform(-0.2, 0.2, len(x))
-            axes.set_xticks(range(len(about.choices)), [label(show(choice)) for choice in about.choices])
+            ticks = evenly_spaced(len(about.choices), MAX_TICKS)
+            axes.set_xticks(ticks, [label(show(about.choices[tick])) for tick in ticks])
             axes.tick_params("x", labelrotation=30 * (sum(len(str(choice)) for choice in about.choices) > 24))
         elif about.log:
             axes.set_xscale("log")
@@ -135,7 +144,8 @@ def exhibit(item: Exhibit) -> Chart:
 
 
 def _mark(axes: Axes, x: float, y: float) -> None:
-    axes.plot(x, y, "*", color=ORANGE, markersize=13, fillstyle="none", label="best genome", zorder=1.5)
+    if max(abs(x), abs(y)) <= LARGEST:
+        axes.plot(x, y, "*", color=ORANGE, markersize=13, fillstyle="none", label="best genome", zorder=1.5)
 
 
 def _focus(axes: Axes, scores: np.ndarray) -> None:

@@ -27,6 +27,7 @@ def write_report(run: Run, exhibits: Sequence[Exhibit], notes: Sequence[str], pa
         no_result=without_result(run),
         charts=charts,
         notes=notes,
+        undrawn=len(run.trials) - len(plots.drawable(run, run.all())),
         convergence=run.best and insights.last_improvement(run),
         bounds=insights.genes_at_bounds(run),
         failures=failures[:MAX_CAUSES],
@@ -42,7 +43,9 @@ def write_report(run: Run, exhibits: Sequence[Exhibit], notes: Sequence[str], pa
 def _charts(run: Run) -> dict[str, list[Chart]]:
     if not run.best:
         return {}
-    trials, shares = run.all(), insights.importances(run)
+    trials, shares = plots.drawable(run, run.all()), insights.importances(run)
+    if trials["score"].isna().all():
+        return {}
     genes = list(run.space.genes if shares.empty else shares.index)[: plots.MAX_GENES]
     return {
         "progress": [plots.progress(trials)],

@@ -1,5 +1,6 @@
 """From metrics to a score, a constraint violation and a ranking."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, Self
 
@@ -63,7 +64,7 @@ class Fitness(NamedTuple):
         margins = np.array([margin for objective, column in pairs for margin in objective.margins(column)])
         margins = margins.reshape(len(margins), len(values))
         violation, margin = np.fmax(-margins, 0).sum(axis=0), np.fmin.reduce(margins, initial=np.inf)
-        return cls(np.column_stack(merits), np.asarray(score), violation, margin)
+        return cls(np.column_stack(merits), np.clip(score, -sys.float_info.max, sys.float_info.max), violation, margin)
 
     def take(self, rows: np.ndarray) -> Self:
         """Some rows, for a model. A penalty such as the largest float is cut to where it can still be squared."""

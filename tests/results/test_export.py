@@ -109,7 +109,10 @@ def test_text_stays_text_in_every_format(run):
 def test_the_latex_tables_compile(run):
     evohtm.export(run, output="best.tex")
     evohtm.export(run, all=True, output="all.tex")
-    Path("paper.tex").write_text(r"\documentclass{article}\begin{document}\input{best}\input{all}\end{document}")
+    Path("any.tex").write_text("\n\n".join(formats.escape_latex(chr(code)) for code in range(0x2C00)))
+    Path("paper.tex").write_text(
+        r"\documentclass{article}\begin{document}\input{best}\input{all}\input{any}\end{document}"
+    )
     result = subprocess.run(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper"], capture_output=True)
     assert result.returncode == 0, result.stdout.decode(errors="replace")
 

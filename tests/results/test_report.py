@@ -3,6 +3,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import matplotlib
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
@@ -94,3 +95,16 @@ def test_the_report_names_what_matters_and_the_command_that_repeats_the_run():
     assert pd.read_csv("figures/importance.csv")["gene"].tolist() == ["x", "y"]
     cli(*shlex.split(Run("run").repeating_command)[1:], "--out", "again")
     assert records("again") == records("run")
+
+
+@pytest.mark.parametrize("loss", ["1.7e308 * params['x']", "1.7e308 if params['x'] > 0 else params['x']"])
+def test_scores_near_the_largest_float_have_a_report(loss):
+    evohtm.run(project(f"return {{'loss': {loss}}}"), out="run")
+    assert "too large for an axis" in evohtm.report("run").read_text()
+
+
+def test_the_report_ignores_the_users_matplotlib_settings_and_takes_any_text():
+    evohtm.run(project("return {'loss': 1}", 'x = { choices = ["a\\uFFFF", "b"] }', generations=1), out="run")
+    with matplotlib.rc_context({"axes.facecolor": "#123456", "text.usetex": True}):
+        assert "#123456" not in evohtm.report("run").read_text()
+        assert matplotlib.rcParams["axes.facecolor"] == "#123456"
