@@ -1,5 +1,6 @@
 """Genes, and the unit cube in which the search moves."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -8,6 +9,8 @@ import numpy as np
 from pydantic import model_validator
 
 from evohtm.inputs import Params, Settings, parse_value
+
+MAX_ONE_HOT = 32
 
 
 class Gene(Settings):
@@ -29,6 +32,8 @@ class Gene(Settings):
             raise ValueError("a gene with choices takes no low, high, log or integer")
         elif not all(isinstance(choice, str | int | float) and choice == choice for choice in self.choices):
             raise ValueError("choices must be strings, numbers or booleans")
+        elif any(choice in (math.inf, -math.inf) for choice in self.choices):
+            raise ValueError('a choice cannot be infinite, which JSON cannot store; write "inf" and convert it')
         elif not self.choices or len(set(self.choices)) < len(self.choices):
             raise ValueError("give at least one choice, and each only once")
         if self.default is not None and self.nearest(self.default) != self.default:
@@ -46,6 +51,8 @@ class Gene(Settings):
             raise ValueError("with integer = true, low and high must be whole numbers")
         if max(-self.low, self.high) > (limit := 2**53 if self.integer else 1e300):
             raise ValueError(f"low and high must lie within ±{limit:g}")
+        if self.log and self.high < self.low * (1 + 1e-9):
+            raise ValueError("low and high are too close for log = true; remove it, or put a constant in [fixed]")
 
     def __str__(self) -> str:
         if self.choices:
@@ -124,6 +131,14 @@ class Genes:
         """Points as a model should see them: no choice lies between two others."""
         columns = []
         for gene, units in zip(self.genes.values(), points.T, strict=True):
-            several = gene.choices and len(gene.choices) > 2
-            columns.append(np.eye(len(gene.choices or ()))[gene.decode(units)] / 2 if several else units)
+            count = len(gene.choices or ())
+            columns.append(_choice_features(count)[gene.decode(units)] if count > 2 else units)
         return np.column_stack(columns)
+
+
+@functools.cache
+def _choice_features(count: int) -> np.ndarray:
+    """A row per choice: one-hot or, for very many choices, a random direction of the same length."""
+    if count <= MAX_ONE_HOT:
+        return np.eye(count) / 2
+    return np.random.default_rng(0).choice((-0.5, 0.5), (count, MAX_ONE_HOT)) / np.sqrt(MAX_ONE_HOT)

@@ -96,6 +96,8 @@ def test_seeds_for_different_purposes_never_meet():
         ({"low": "0", "high": 1}, "low should be a valid number"),
         ({"low": 0, "high": float("inf")}, "finite"),
         ({"low": 0, "hihg": 1}, "did you mean 'high'"),
+        ({"low": 1e10, "high": 1e10 + 1e-5, "log": True}, "too close"),
+        ({"choices": [1, float("inf")]}, "infinite"),
         ({"choices": []}, "at least one"),
         ({"choices": ["a"], "default": "b"}, "not one of"),
         ({"choices": ["a"], "low": 0}, "takes no low"),

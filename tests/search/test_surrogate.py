@@ -38,3 +38,9 @@ def test_a_ridge_across_two_genes_is_followed_beyond_the_trials():
     crest, trough = model.predict(np.array([[0.9, 0.9], [0.9, 0.69]]))[0]
     assert crest > 0.8
     assert trough < -0.8
+
+
+def test_many_choices_give_the_model_few_features():
+    genes = Genes({"x": Gene(choices=list(range(10_000)))})
+    features = genes.features(genes.points([{"x": x} for x in range(0, 10_000, 50)]))
+    assert np.unique(features, axis=0).shape == (200, 32)
