@@ -21,6 +21,10 @@ PathLike = str | Path
 MAX_TEXT_MB = 100
 ROWS_KEY = "records"
 """The array of tables in which a TOML file holds several records."""
+TEXT_MARK = "'"
+"""In a CSV file, what follows it is text, though it looks like a number or a spreadsheet's formula."""
+FIXED_MARK = "fixed."
+"""In a record, it precedes the name of a fixed parameter if another column has that name."""
 
 
 class Settings(BaseModel):
@@ -79,9 +83,11 @@ def read_bytes(path: Path, max_mb: float = MAX_TEXT_MB) -> bytes:
         raise InputError(f"{path}: {error.strerror}; check the path") from None
 
 
-def read_text(path: Path, max_mb: float = MAX_TEXT_MB, encoding: str = "utf-8-sig", remedy: str = "") -> str:
+def read_text(
+    path: Path, max_mb: float = MAX_TEXT_MB, encoding: str = "utf-8-sig", remedy: str = "", newline: str | None = None
+) -> str:
     try:
-        return io.TextIOWrapper(io.BytesIO(read_bytes(path, max_mb)), encoding).read()
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path, max_mb)), encoding, newline=newline).read()
     except (UnicodeError, LookupError):
         name = encoding.removesuffix("-sig").upper()
         raise InputError(f"{path}: this is not {name} text; save it as UTF-8{remedy}") from None
@@ -96,14 +102,14 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def parse_value(text: str) -> Any:
-    """A number, boolean or list if `text` is one as TOML writes it, else the text itself."""
+    """A number, boolean, list or table if `text` is one as TOML writes it, else the text itself."""
     text = text.strip()
     for convert in (int, float, lambda text: tomllib.loads(f"v = {text}")["v"]):
         try:
             value = convert(text.lower() if text.lower() in ("true", "false") else text)
         except ValueError:
             continue
-        return value if isinstance(value, int | float | str | list) else text
+        return value if isinstance(value, int | float | str | list | dict) else text
     return text
 
 
@@ -152,10 +158,11 @@ def read_records(path: PathLike) -> list[Params]:
 
 
 def _csv_records(path: Path) -> list[Params]:
-    def cell(text: str) -> str:
-        return text.strip().removeprefix("'")  # The mark that keeps text from being a spreadsheet formula.
+    def cell(text: str) -> Any:
+        return text[1:] if text.startswith(TEXT_MARK) else parse_value(text)
 
-    rows = [row for row in csv.reader(io.StringIO(read_text(path))) if "".join(row).strip()]
+    rows = [row for row in csv.reader(io.StringIO(read_text(path, newline=""), newline="")) if "".join(row).strip()]
     if any(len(row) != len(rows[0]) or len(row) < 2 for row in rows):
         raise InputError(f"{path}: save it with a header on the first line, commas and decimal points")
-    return [{cell(k): parse_value(cell(v)) for k, v in zip(rows[0], row, strict=True)} for row in rows[1:]]
+    names = [name[1:] if name.startswith(TEXT_MARK) else name.strip() for name in (rows or [[]])[0]]
+    return [dict(zip(names, map(cell, row), strict=True)) for row in rows[1:]]

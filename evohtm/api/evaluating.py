@@ -8,7 +8,8 @@ from evohtm.api.evaluator import Hardware
 from evohtm.api.observer import Observer
 from evohtm.api.problem import Problem, SpaceLike
 from evohtm.errors import InputError, RunError
-from evohtm.inputs import Params, PathLike, read_records
+from evohtm.inputs import FIXED_MARK, Params, PathLike, read_records
+from evohtm.search.space import RESERVED
 from evohtm.trials import Estimate, Job
 
 if TYPE_CHECKING:
@@ -87,4 +88,6 @@ def _parameters(record: Params, problem: Problem) -> Params:
         return record
     if missing := [name for name in problem.space.genes if name not in record]:
         raise InputError(f"--params: the table has no column for the gene {missing[0]}; export it as TOML instead")
-    return {name: value for name, value in record.items() if name in problem.descriptions}
+    plain = {name: value for name, value in record.items() if name not in RESERVED}
+    marked = {name.removeprefix(FIXED_MARK): value for name, value in record.items() if name.startswith(FIXED_MARK)}
+    return {name: value for name, value in (plain | marked).items() if name in problem.descriptions}

@@ -7,12 +7,13 @@ from typing import Any
 import pandas as pd
 
 from evohtm.errors import InputError
-from evohtm.inputs import PathLike, unflatten, unknown
+from evohtm.inputs import FIXED_MARK, PathLike, unflatten, unknown
 from evohtm.outputs import write_text
 from evohtm.results import formats, store
 from evohtm.results.run import Run
 from evohtm.results.summary import summarize, without_result
 from evohtm.results.toml_text import toml_lines
+from evohtm.search.space import RESERVED
 
 OVERVIEW = ["run", "state", "generations", "budget", "evaluations", "failed", "score", "feasible", "confirmed"]
 
@@ -89,16 +90,25 @@ class Selection:
 
     def text(self, kind: str) -> str:
         run, best = self.run, self.run.best
+        table = self.table if kind in ("md", "tex") else self._with_fixed_parameters()
         if not self.single or not best or kind == "csv":
-            return formats.table_as(kind, self.table)
+            return formats.table_as(kind, table)
         params, shape = run.params(best.estimate.genome), run.record.shape
         if kind == "json":
             nested = {"parameters": unflatten(shape, params)} if shape else {}
-            return formats.as_json([nested | formats.records(self.table)[0]])
+            return formats.as_json([nested | formats.records(table)[0]])
         if kind == "toml":
             caveats = "# Not confirmed.\n" * (not best.confirmed) + "# Not feasible.\n" * (not best.feasible)
             return caveats + (toml_lines(unflatten(shape, params), dotted=True) if shape else toml_lines(params))
         return formats.summary_as(kind, summarize(run, best))
+
+    def _with_fixed_parameters(self) -> pd.DataFrame:
+        """The records, each with all that it takes to rebuild its model."""
+        taken = {*self.table, *RESERVED}
+        fixed = {FIXED_MARK * (name in taken) + name: value for name, value in self.run.space.fixed.items()}
+        return pd.concat(
+            [self.table, pd.DataFrame([fixed] * len(self.table), columns=list(fixed), dtype=object)], axis=1
+        )
 
 
 def report(run: PathLike, *, output: PathLike | None = None, figures: PathLike | None = None) -> Path:

@@ -7,6 +7,7 @@ import numpy as np
 from evohtm.api.observer import Observer
 from evohtm.errors import InputError
 from evohtm.inputs import Params, PathLike, flatten, read_records
+from evohtm.search.fitness import Fitness
 from evohtm.search.genes import Genes
 from evohtm.search.space import Space
 
@@ -19,9 +20,7 @@ def read_starters(source: PathLike, space: Space, observer: Observer) -> list[Pa
     count = space.search.population // 2
     rows = records(Run(source).top(count)) if Path(source).is_dir() else read_records(source)
     rows = [flatten(row, space.genes) for row in rows]
-    if all("score" in row for row in rows) and "trial" in (rows or [{}])[0]:  # These come in trial order.
-        scored = [row for row in rows if isinstance(row["score"], int | float)]
-        rows = sorted(scored, key=lambda row: (row.get("feasible") is not True, -row["score"]))
+    rows = _best_first(rows, space)
     if not rows or not rows[0].keys() & space.genes.keys():
         raise InputError(f"--start-from: {source} has no result with any of the genes {', '.join(space.genes)}")
 
@@ -41,3 +40,21 @@ def read_starters(source: PathLike, space: Space, observer: Observer) -> list[Pa
     for note in notes.values():
         observer.note(note)
     return starters
+
+
+def _best_first(rows: list[Params], space: Space) -> list[Params]:
+    """Sort rows by their scores or else by the space's objectives. A recommended genome stays first."""
+
+    def number(row: Params, name: str) -> float:
+        return row[name] if isinstance(row.get(name), int | float) else np.nan
+
+    fitness = Fitness.of(space.objectives, [{name: number(row, name) for name in space.objectives} for row in rows])
+    if any("score" in row for row in rows):
+        infeasible = [row.get("feasible") is False for row in rows]
+        fitness = fitness._replace(
+            score=np.array([number(row, "score") for row in rows]), violation=np.array(infeasible)
+        )
+    elif np.isnan(fitness.score).all():
+        return rows
+    order = [row for row in fitness.ranking() if not np.isnan(fitness.score[row])]
+    return [rows[row] for row in sorted(order, key=lambda row: not (row == 0 and rows[0].get("confirmed") is True))]

@@ -2,17 +2,21 @@
 
 import hashlib
 import json
+import os
 import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from evohtm.errors import InputError
 from evohtm.inputs import Params, PathLike, read_records
 from evohtm.outputs import replacing
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMAT = 1
 
@@ -47,9 +51,16 @@ class Storable:
     """A model that is built from an exported table, and saved and loaded whole."""
 
     @classmethod
-    def from_table(cls, table: PathLike | Mapping[str, Any], **overrides: Any) -> Self:
+    def from_table(cls, table: "PathLike | Mapping[str, Any] | pd.DataFrame", **overrides: Any) -> Self:
         """A new model with the parameters of an exported table. Entries that it has no use for are skipped."""
-        values = table if isinstance(table, Mapping) else read_records(table)[0]
+        if isinstance(table, str | os.PathLike):
+            values = read_records(table)[0]
+        else:
+            values = (
+                dict(table)
+                if isinstance(table, Mapping)
+                else table.attrs.get("fixed", {}) | table.to_dict("records")[0]
+            )
         known: Params = {name: values[name] for name in cls.parameter_names() if name in values}
         if not known:
             raise InputError(f"{table}: it has no parameter of {cls.__name__}")

@@ -65,7 +65,7 @@ class Chart(NamedTuple):
         return ElementTree.tostring(root, encoding="unicode")
 
     def save(self, folder: Path) -> None:
-        write_text(folder / f"{self.name}.csv", as_csv(self.data))
+        write_text(folder / f"{self.name}.csv", as_csv(self.data, typed=False))
         with _figure(self.size) as figure:
             self.draw(figure.add_subplot())
             for kind in ("pdf", "svg"):

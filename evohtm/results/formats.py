@@ -1,7 +1,10 @@
 """Tables as CSV, JSON, Markdown, LaTeX and TOML. In each, users' text stays text."""
 
+import csv
+import functools
 import json
 import re
+import types
 import unicodedata
 from collections.abc import Callable
 from typing import Any
@@ -9,33 +12,45 @@ from typing import Any
 import pandas as pd
 from pylatexenc.latexencode import unicode_to_latex
 
-from evohtm.inputs import ROWS_KEY
+from evohtm.inputs import ROWS_KEY, TEXT_MARK, parse_value
 from evohtm.outputs import one_line
 from evohtm.results.numbers import show
 from evohtm.results.summary import Summary
-from evohtm.results.toml_text import toml_lines
+from evohtm.results.toml_text import toml_lines, toml_value
 
 FORMATS = ("csv", "json", "md", "tex", "toml")
 _NEEDS_A_PACKAGE = re.compile("[«»ÐÞðþĄąĐđĘęĮįŉŊŋŲų]|[^ -ſΑ-Ωα-ω–—‘’“”†•…‰€™←→∑−√∞≈≠≤≥]")  # noqa: RUF001
 
 
+def _columns(table: pd.DataFrame) -> dict[Any, list[Any]]:
+    return {name: column.astype(object).where(column.notna(), None).tolist() for name, column in table.items()}
+
+
 def records(table: pd.DataFrame) -> list[dict[Any, Any]]:
     """Plain Python values, with None for what is missing."""
-    columns = [column.astype(object).where(column.notna(), None).tolist() for _, column in table.items()]
-    names = list(table.columns)
-    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+    columns = _columns(table)
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def as_csv(table: pd.DataFrame) -> str:
-    """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
+def as_csv(table: pd.DataFrame, typed: bool = True) -> str:
+    """Text that a spreadsheet would run as a formula gets a mark. If `typed`, so does text that reads as a number."""
 
-    def defuse(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[-=+@']|[\t\r]", cell) else cell
+    @functools.cache
+    def marked(text: str) -> str:
+        return (
+            TEXT_MARK + text if re.match(r"\s*[-=+@']|[\t\r]", text) or (typed and parse_value(text) != text) else text
+        )
 
-    safe = table.astype({name: object for name, column in table.items() if column.dtype.kind == "f"})
-    for name in (name for name, column in table.items() if column.dtype.kind not in "biuf"):
-        safe[name] = pd.Series([defuse(cell) for cell in table[name]], table.index, object)
-    return safe.rename(columns=defuse).to_csv(index=False, lineterminator="\n")
+    def spell(cell: Any) -> Any:
+        return marked(cell) if isinstance(cell, str) else toml_value(cell) if isinstance(cell, list | dict) else cell
+
+    columns = [
+        [spell(name), *(cells if table[name].dtype.kind in "biuf" else map(spell, cells))]
+        for name, cells in _columns(table).items()
+    ]
+    lines: list[str] = []  # The writer quotes a carriage return only if it is to end lines with one.
+    csv.writer(types.SimpleNamespace(write=lines.append)).writerows(zip(*columns, strict=True))
+    return "".join(f"{line[:-2]}\n" for line in lines)
 
 
 def as_json(rows: list[dict[Any, Any]]) -> str:

@@ -123,7 +123,7 @@ class Run:
         table = self._records([e.genome for e in estimates], [e.mean for e in estimates]).assign(confirmed=confirmed)
         errors = pd.DataFrame([e.stderr for e in estimates], dtype=float).add_suffix("_stderr")
         table = pd.concat([table, errors.loc[:, ~errors.columns.isin(table.columns)]], axis=1)
-        table.attrs["run"] = str(self.folder)
+        table.attrs = {"run": str(self.folder), "fixed": self.space.fixed}
         return table
 
     def _records(self, genomes: list[Params], results: list[Metrics]) -> pd.DataFrame:

@@ -166,6 +166,14 @@ def test_start_from_clips_to_new_ranges(source):
     assert evohtm.export("new", all=True).iloc[0][["x", "y", "z"]].tolist() == [0.9, best["y"].item(), "a"]
 
 
+@pytest.mark.parametrize("column", ["score", "loss"])
+def test_start_from_takes_the_best_rows_wherever_they_stand(column):
+    sign = 1 if column == "score" else -1
+    Path("old.csv").write_text(f"x,y,{column}\n0.5,0,\n" + "".join(f"{x},0,{sign * x}\n" for x in (0.1, 0.2, 0.9, 0.3)))
+    evohtm.run(project(population=4, generations=1), out="run", start_from="old.csv")
+    assert evohtm.export("run", all=True)["x"].tolist()[1:3] == [0.9, 0.3]
+
+
 def test_a_module_for_htm_cores_optimiser_runs_unchanged():
     Path("experiment.py").write_text(HTM_CORE)
     Path("spaces").mkdir()

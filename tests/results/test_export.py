@@ -126,3 +126,23 @@ def test_numbers_round_trip_exactly(rows, kind):
     assert [(repr(row["real"]), repr(row["whole"])) for row in read_records(f"table.{kind}")] == [
         tuple(map(repr, row)) for row in rows
     ]
+
+
+@pytest.mark.parametrize("kind", ["csv", "json", "toml"])
+def test_every_export_rebuilds_the_problem_that_was_measured(kind):
+    fixed = "[fixed]\nsize = 1\nepochs = 100\nseed = 5\ncode = '007'\nnested = { a = [1, 'b'] }"
+    genes = r'x = { choices = ["a\rb", " 1"] }' + "\ny = { low = 0, high = 1 }"
+    space = project("return {'loss': -len(params['x']), 'epochs': 7}", genes, extra=fixed, generations=1)
+    evohtm.run(space, out="run", set={"size": 5, "y": 0.25})
+    expected = {"x": "a\rb", "y": 0.25, "size": 5, "epochs": 100, "seed": 5, "code": "007", "nested": {"a": [1, "b"]}}
+    for records in ({}, {"top": 2}, {"pareto": True}, {"all": True}):
+        first = evohtm.export("run", output=f"table.{kind}", **records)["x"].iloc[0]
+        assert evohtm.evaluate(space, params=f"table.{kind}").attrs["params"] == expected | {"x": first}
+
+
+def test_each_form_of_the_winner_builds_the_same_model():
+    best = evohtm.run("forgetting", out="run", population=2, generations=1, set={"grid": [5, 7], "passes": 3})
+    for kind in ("csv", "json", "toml"):
+        evohtm.export("run", output=f"best.{kind}")
+    models = [evohtm.SDRRBFRegressor.from_table(table) for table in (best, "best.csv", "best.json", "best.toml")]
+    assert [(model.grid, model.passes, model.eta) for model in models] == [([5, 7], 3, best["eta"].item())] * 4

@@ -20,12 +20,17 @@ def stored(name):
     return json.loads(Path(f"{name}.json").read_text())
 
 
+def stored_records(name):
+    """As the release exported them, and with the fixed parameter that it left out."""
+    return [record | {"note": "été"} for record in stored(name)]
+
+
 def test_a_run_of_format_1_opens_whole_and_resumes():
-    assert json.loads(cli("export", "run", "--format", "json").stdout) == stored("best")
+    assert json.loads(cli("export", "run", "--format", "json").stdout) == stored_records("best")
     assert "a stored failure" in evohtm.report("run").read_text()
     evohtm.resume("run", generations=3)
     trials = json.loads(cli("export", "run", "--all", "--format", "json").stdout)
-    assert (trials[:8], len(trials)) == (stored("all"), 12)
+    assert (trials[:8], len(trials)) == (stored_records("all"), 12)
 
 
 def test_models_of_format_1_go_on_where_they_stopped():
