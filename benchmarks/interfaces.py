@@ -12,7 +12,6 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
-import psutil
 
 import evohtm
 from evohtm.api.evaluator import Hardware
@@ -173,7 +172,7 @@ def tables(seed: int) -> list[tuple]:
         parsing = time.perf_counter() - started
         with Hardware(1).evaluator(problem, evohtm.Observer(), 1) as evaluate:
             [(_, outcome)] = evaluate([Job(problem.space.default_genome | {"passes": 1}, 0)])
-            status = Path(f"/proc/{psutil.Process().children()[-1].pid}/status").read_text()
+            status = Path(f"/proc/{evaluate.pool.crew.idle[0].worker.process.pid}/status").read_text()
         peak = int(status.split("VmHWM:")[1].split()[0]) / 1000
         rows.append((f"{count:,}", f"{parsing:.1f}", f"{outcome.seconds:.2f}", f"{peak:.0f}"))
     return rows

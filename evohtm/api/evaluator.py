@@ -10,9 +10,9 @@ from evohtm.api.problem import Problem
 from evohtm.errors import InputError, RunError
 from evohtm.search.fitness import Fitness
 from evohtm.trials import Job, Outcome
-from evohtm.workers.pool import Pool
+from evohtm.workers.pool import LocalPool, Pool
+from evohtm.workers.process import WORKER_NUMBER
 from evohtm.workers.resources import default_workers
-from evohtm.workers.supervisor import CHILD_MARK
 
 
 class Evaluator:
@@ -35,17 +35,13 @@ class Evaluator:
                 accepted.append((index, job))
         # The costliest go first, so that no worker is left alone with one at the end.
         accepted.sort(key=lambda entry: -experiment.cost(fixed | entry[1].genome))
-        replies = 0
         try:
-            for index, outcome, printed in self.pool.map(accepted, deadline):
-                replies += 1
+            for index, outcome, printed, _ in self.pool.map(accepted, deadline):
                 yield index, outcome
                 if printed:
                     self.log(f"seed {jobs[index].seed}: {jobs[index].genome}", printed)
         except InputError as error:
             raise RunError(f"a worker could not start again: {error}") from None
-        if replies < len(accepted) and not deadline:
-            raise RunError("the workers dropped some trials without a result")
 
     def _refusal(self, job: Job) -> Outcome | None:
         space = self.problem.space
@@ -62,28 +58,32 @@ class Evaluator:
 class Hardware(NamedTuple):
     workers: int | None = None
     scheduler: str | None = None
+    deadline: float | None = None
 
     @contextlib.contextmanager
     def evaluator(self, problem: Problem, observer: Observer, jobs: int) -> Iterator[Evaluator]:
         """Start workers for batches of `jobs` jobs. A fault in loading the experiment shows here, before any work."""
-        with self._pool(problem, observer) as pool:
-            evaluator = Evaluator(problem, pool, observer)
+        evaluator = Evaluator(problem, pool := self._pool(problem, observer), observer)
+        try:
             for reply in pool.map([(index, None) for index in range(min(jobs, pool.size))]):
                 evaluator.shape, evaluator.loading_output = reply.answer, reply.printed
             yield evaluator
+        finally:
+            if printed := pool.close():
+                evaluator.log("ending", printed)
 
     def _pool(self, problem: Problem, observer: Observer) -> Pool:
         if self.workers is not None and self.scheduler:
             raise InputError("give --workers or --scheduler, not both: a cluster has a worker per Dask thread")
         if self.workers is not None and self.workers < 1:
             raise InputError(f"--workers must be at least 1, not {self.workers}")
-        if os.environ.get(CHILD_MARK):
+        if os.environ.get(WORKER_NUMBER):
             raise InputError('a search was started inside a worker; put that call under `if __name__ == "__main__":`')
         if not self.scheduler:
             workers = self.workers or default_workers(problem.worker_megabytes)
-            return Pool.local(problem.assignment(), workers, observer.note)
+            return LocalPool(problem.assignment(), workers, observer.note)
         try:
             from evohtm.workers import cluster
         except ImportError:
             raise InputError("--scheduler needs Dask; install evohtm with its extra `dask`") from None
-        return cluster.connect(self.scheduler, problem.assignment(), observer.note)
+        return cluster.DaskPool(self.scheduler, problem.assignment(), observer.note, self.deadline)

@@ -28,8 +28,12 @@ class Sitting:
             raise InputError(
                 f"--generations should be a total such as 60, or an addition such as +20, not {generations}"
             )
-        self.generations, self.hardware, self.observer = generations, hardware, observer
         self.deadline = None if duration is None else time.monotonic() + _seconds(duration)
+        self.generations, self.hardware, self.observer = (
+            generations,
+            hardware._replace(deadline=self.deadline),
+            observer,
+        )
         self.open_ended = generations is None and duration is not None
 
     def go_on(self, problem: Problem, store: Store, contents: Contents) -> None:
@@ -53,11 +57,7 @@ class Sitting:
         search = Search(record.space, record.seed, store, record.starters, trials)
         self._evolve(search, evaluator, store, record)
         self.observer.confirming()
-        if self.deadline is None:
-            _confirm(search.history, evaluator, store, record)
-        else:  # The deadline may have ended the workers.
-            with self.hardware.evaluator(evaluator.problem, self.observer, 1) as fresh:
-                _confirm(search.history, fresh, store, record)
+        _confirm(search.history, evaluator, store, record)
 
     def _evolve(self, search: Search, evaluator: Evaluator, store: Store, record: RunRecord) -> None:
         history, settings = search.history, record.space.search

@@ -48,6 +48,10 @@ class Experiment:
     def prepare(self, params: Params, announce: Callable[[str], None]) -> Any:
         """Get ready, once in each worker. May return the nested shape in which parameters are exported."""
 
+    def newly_imported(self) -> dict[str, str]:
+        """The fingerprints of the user's modules that this worker has imported since the last call."""
+        return {}
+
     def foresee(self, params: Params) -> Metrics:
         """The metrics that are known without running anything."""
         return {}

@@ -1,4 +1,4 @@
-"""The process that runs trials, one after another, for a supervisor."""
+"""The main function of a worker process: it runs trials, one after another, until its connection closes."""
 
 import contextlib
 import copy
@@ -7,43 +7,28 @@ import os
 import signal
 from multiprocessing.connection import Connection
 
+from evohtm.errors import InputError
+from evohtm.workers.assignment import explain
 
-def main(channel: int, lifeline: int, idle_seconds: float | None) -> None:
-    _start_watchdog(channel, lifeline)
+
+def main(channel: int) -> None:
     faulthandler.enable()
-    connection = Connection(channel)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # An interruption must not pass for the objective's own error.
     os.set_inheritable(channel, False)
     with contextlib.suppress(EOFError, ConnectionError):
-        _serve(connection, idle_seconds)
+        _serve(Connection(channel))
 
 
-def _start_watchdog(channel: int, lifeline: int) -> None:
-    """Kill this process group when the supervisor's end of `lifeline` closes, however that came about.
-
-    It takes a process of its own: a thread would never run while native code hangs with the GIL.
-    """
-    if os.fork() == 0:
-        os.close(channel)
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        os.read(lifeline, 1)
-        os.killpg(0, signal.SIGKILL)
-    os.close(lifeline)
-
-
-def _serve(connection: Connection, idle_seconds: float | None) -> None:
-    # These imports are slow and may start threads, so they wait until the watchdog is forked.
-    from evohtm.errors import InputError
-    from evohtm.workers.assignment import explain
-
+def _serve(connection: Connection) -> None:
     assignment = connection.recv()
+    experiment = assignment.experiment
     try:
-        connection.send(
-            ("done", assignment.experiment.prepare(assignment.example, lambda n: connection.send(("note", n))))
-        )
+        answer = experiment.prepare(assignment.example, lambda note: connection.send(("note", note)))
     except BaseException as error:
         message = str(error) if isinstance(error, InputError) else f"the experiment failed to load: {explain(error)}"
         connection.send(("refusal", message))
         return
-    while connection.poll(idle_seconds):
+    while True:
+        connection.send(("done", (answer, experiment.newly_imported())))
         # The copy keeps an objective that changes its arguments from affecting later trials.
-        connection.send(("done", assignment.carry_out(connection.recv(), copy.deepcopy(assignment.fixed))))
+        answer = assignment.carry_out(connection.recv(), copy.deepcopy(assignment.fixed))

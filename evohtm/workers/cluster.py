@@ -1,24 +1,31 @@
 """The same pool on a Dask cluster: each thread of a Dask worker supervises a process."""
 
 import contextlib
-import functools
+import itertools
 import logging
+import queue
+import threading
+import time
 import uuid
 from collections.abc import Callable
-from typing import Any
+from concurrent.futures import CancelledError
 
 import distributed
-from distributed.worker import thread_state
-from joblib._dask import DaskDistributedBackend
 
 from evohtm.errors import InputError, RunError
 from evohtm.trials import Job
 from evohtm.workers.assignment import Assignment
-from evohtm.workers.crew import Crew, Reply
+from evohtm.workers.crew import Crew
 from evohtm.workers.pool import Pool
+from evohtm.workers.supervisor import Reply
 
 IDLE_SECONDS = 60
-"""A child that gets no job for this long exits, in case the search was killed before it could say so."""
+"""Processes that get no job for this long exit, in case the search was killed before it could say so."""
+SCHEDULER_SECONDS = 600
+"""How long to wait for a scheduler, which may be starting or in a batch queue."""
+ATTEMPT_SECONDS = 10
+NO_WORKER_SECONDS = 5
+"""Once `--time` is up, a cluster that has had no worker for this long stops the run."""
 
 
 class CrewPlugin(distributed.WorkerPlugin):
@@ -28,65 +35,109 @@ class CrewPlugin(distributed.WorkerPlugin):
         self.assignment = assignment
 
     def setup(self, worker: distributed.Worker) -> None:
-        self.crew = Crew(self.assignment, logging.getLogger("evohtm").info, IDLE_SECONDS)
+        self.crew, self.last_job = Crew(self.assignment, logging.getLogger("evohtm").info), time.monotonic()
+        threading.Thread(target=self._end_idle_processes, daemon=True).start()
+
+    def _end_idle_processes(self) -> None:
+        while not self.crew.closed:
+            time.sleep(1)
+            if time.monotonic() > self.last_job + IDLE_SECONDS:
+                self.crew.end_idle_processes()
 
     def teardown(self, worker: distributed.Worker) -> None:
         self.crew.close()
 
 
-class Backend(DaskDistributedBackend):
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        """With fewer than two, joblib would run the trials on the client."""
-        return max(2, n_jobs)
-
-    def submit(self, func: Any, callback: Callable[[Any], None]) -> Any:
-        """joblib never hears of a task that Dask has given up, and would wait for ever."""
-
-        def report(future: Any) -> None:
-            if error := future.exception():
-                callback(error)
-
-        future = super().submit(func, callback)
-        future.add_done_callback(report)
-        return future
-
-    def retrieve_result_callback(self, out: Any) -> Any:
-        if isinstance(out, BaseException):
-            raise RunError(f"the cluster gave up a trial: {type(out).__name__}: {out}")
-        return super().retrieve_result_callback(out)
-
-
-def work(plugin_name: str, number: int, job: Job | None) -> Reply | None:
-    worker, key = distributed.get_worker(), thread_state.key
-    plugin = worker.plugins.get(plugin_name)
+def work(plugin_name: str, number: int, job: Job | None) -> Reply | InputError | None:
+    """Run a job on a Dask worker."""
+    worker = distributed.get_worker()
+    key, plugin = worker.get_current_task(), worker.plugins.get(plugin_name)
     if not isinstance(plugin, CrewPlugin):
         return None
-    reply = plugin.crew.work(number, job, lambda: worker.state.tasks[key].state == "cancelled")
+    try:
+        reply = plugin.crew.work(number, job, lambda: worker.state.tasks[key].state == "cancelled")
+    except InputError as error:
+        return error
+    plugin.last_job = time.monotonic()
     if reply is None and worker.status != distributed.Status.running:
         raise distributed.Reschedule
     return reply
 
 
-def connect(address: str, assignment: Assignment, announce: Callable[[str], None]) -> Pool:
-    try:
-        client = distributed.Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"--scheduler: no Dask scheduler answers at {address} ({error})") from None
-    with contextlib.ExitStack() as cleanup:
-        cleanup.enter_context(client)
-        if not client.nthreads():
-            announce("Waiting for a Dask worker to join...")
-            client.wait_for_workers(1)
-        name = f"evohtm-{uuid.uuid4().hex}"
+class DaskPool(Pool):
+    """Waits for a scheduler and for workers, but not past `deadline` on the monotonic clock."""
+
+    def __init__(
+        self, address: str, assignment: Assignment, announce: Callable[[str], None], deadline: float | None
+    ) -> None:
+        self.announce, self.deadline, self.name = announce, deadline or float("inf"), f"evohtm-{uuid.uuid4().hex}"
+        self.open: set[distributed.Future] = set()
+        self.done: queue.SimpleQueue = queue.SimpleQueue()
+        self.priorities, self.had_workers = itertools.count(0, -1), time.monotonic()
+        with contextlib.ExitStack() as on_failure:
+            self.client = on_failure.enter_context(contextlib.closing(self._connect(address)))
+            while not (size := self._count_workers()):
+                time.sleep(0.2)
+            self.size = size
+            try:
+                self.client.register_plugin(CrewPlugin(assignment), name=self.name)
+            except ImportError as error:
+                raise InputError(
+                    f"--scheduler: the scheduler and its workers need evohtm installed ({error})"
+                ) from None
+            on_failure.pop_all()
+
+    def _connect(self, address: str) -> distributed.Client:
+        limit = min(self.deadline, time.monotonic() + SCHEDULER_SECONDS)
+        while True:
+            try:
+                return distributed.Client(address, timeout=ATTEMPT_SECONDS, set_as_default=False)
+            except (OSError, ValueError, TypeError, RuntimeError) as error:
+                if not isinstance(error, OSError) or time.monotonic() > limit:
+                    raise InputError(f"--scheduler: cannot use a Dask scheduler at {address} ({error})") from None
+                self.announce(f"Waiting up to {SCHEDULER_SECONDS // 60} minutes for a Dask scheduler at {address}...")
+                time.sleep(1)
+
+    def _count_workers(self) -> int:
+        threads, now = sum(self.client.nthreads().values()), time.monotonic()
+        if threads:
+            self.had_workers = now
+        elif now > max(self.deadline, self.had_workers + NO_WORKER_SECONDS):
+            raise RunError("--time is up and the cluster has no worker; what was stored is kept, so resume later")
+        else:
+            self.announce("Waiting for a Dask worker to join...")
+        return threads
+
+    def submit(self, number: int, job: Job | None) -> None:
+        future = self.client.submit(work, self.name, number, job, pure=False, priority=next(self.priorities))
+        self.open.add(future)
+        future.add_done_callback(self.done.put)
+
+    def receive(self, seconds: float) -> Reply | None:
         try:
-            client.register_plugin(CrewPlugin(assignment), name=name)
-        except ImportError as error:
-            raise InputError(f"--scheduler: the scheduler and its workers need evohtm installed ({error})") from None
+            future = self.done.get(timeout=seconds)
+        except queue.Empty:
+            self._count_workers()
+            return None
+        if future not in self.open:
+            return None
+        try:
+            reply = future.result(timeout=ATTEMPT_SECONDS)
+        except TimeoutError:  # Its worker has left with the result, so Dask will run it again.
+            future.add_done_callback(self.done.put)
+            return None
+        except (Exception, CancelledError) as error:
+            raise RunError(f"the cluster gave up a trial: {type(error).__name__}: {error}") from None
+        self.open.remove(future)
+        if not isinstance(reply, Reply):
+            raise reply or RunError("the cluster gave up a trial: a worker has lost the experiment")
+        return reply
 
-        def cancel() -> None:
-            with contextlib.suppress(Exception):  # It is cancelled already, or the cluster is gone.
-                client.unregister_worker_plugin(name)
+    def cancel(self) -> None:
+        futures, self.open = list(self.open), set()
+        self.client.cancel(futures)
 
-        pool = Pool(functools.partial(work, name), cancel, sum(client.nthreads().values()), Backend(client=client))
-        pool.cleanup.push(cleanup.pop_all())
-        return pool
+    def close(self) -> bytes:
+        with contextlib.closing(self.client), contextlib.suppress(Exception):  # The cluster may be gone.
+            self.client.unregister_worker_plugin(self.name)
+        return b""

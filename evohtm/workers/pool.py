@@ -1,55 +1,85 @@
-"""Spreading jobs over workers with joblib."""
+"""Running jobs in parallel: the interface, and the pool of this machine."""
 
-import contextlib
-import threading
+import queue
 import time
-import warnings
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self
 
 import joblib
 
 from evohtm.trials import Job
 from evohtm.workers.assignment import Assignment
-from evohtm.workers.crew import Crew, Reply
+from evohtm.workers.crew import Crew
+from evohtm.workers.supervisor import Reply
 
 
 class Pool:
-    """On one machine, joblib's workers are threads, and each supervises a process."""
+    """Starts numbered jobs in the order given, and hands back replies as they come."""
 
-    def __init__(self, task: Callable[..., Reply | None], cancel: Callable[[], None], size: int, backend: Any) -> None:
-        self.task, self.cancel, self.size = task, cancel, size
-        options = {"batch_size": 1, "pre_dispatch": "all", "return_as": "generator_unordered"}
-        self.parallel = joblib.Parallel(size, backend=backend, **options)
-        self.cleanup = contextlib.ExitStack()
+    size: int
 
-    @classmethod
-    def local(cls, assignment: Assignment, size: int, announce: Callable[[str], None]) -> Self:
-        crew = Crew(assignment, announce)
-        return cls(crew.work, crew.close, size, "threading")
+    def submit(self, number: int, job: Job | None) -> None:
+        raise NotImplementedError
 
-    def __enter__(self) -> Self:
-        self.cleanup.enter_context(warnings.catch_warnings())
-        warnings.filterwarnings("ignore", module="joblib")  # It warns of the tasks that an interruption drops.
-        self.cleanup.enter_context(self.parallel)
-        self.cleanup.callback(self.cancel)
-        return self
+    def receive(self, seconds: float) -> Reply | None:
+        """The next reply, if one comes within this time."""
+        raise NotImplementedError
 
-    def __exit__(self, *_: object) -> None:
-        self.cleanup.close()
+    def cancel(self) -> None:
+        """Drop every job that has not been received."""
+        raise NotImplementedError
+
+    def close(self) -> bytes:
+        """End the workers. Returns what they printed as they ended."""
+        raise NotImplementedError
 
     def map(self, jobs: Sequence[tuple[int, Job | None]], deadline: float | None = None) -> Iterator[Reply]:
-        """Start numbered jobs in order, and yield replies as they come.
+        """Yield a reply to each job. At `deadline`, by the monotonic clock, the rest are dropped."""
+        for job in jobs:
+            self.submit(*job)
+        for _ in jobs:
+            while not (reply := self.receive(0.1)):
+                if deadline and time.monotonic() > deadline:
+                    self.cancel()
+                    return
+            yield reply
 
-        At `deadline`, by the monotonic clock, the rest are dropped and the pool is of no further use.
-        """
-        timer = threading.Timer(min((deadline or 0) - time.monotonic(), threading.TIMEOUT_MAX), self.cancel)
-        timer.daemon = True
-        if deadline:
-            timer.start()
-        replies = self.parallel(joblib.delayed(self.task)(*job) for job in jobs)
+
+class LocalPool(Pool):
+    """joblib's workers are threads here, and each supervises a process."""
+
+    def __init__(self, assignment: Assignment, size: int, announce: Callable[[str], None]) -> None:
+        self.size, self.crew = size, Crew(assignment, announce)
+        self.jobs: queue.SimpleQueue = queue.SimpleQueue()
+        self.replies: queue.SimpleQueue = queue.SimpleQueue()
+        # With one job, joblib would use the calling thread.
+        parallel = joblib.Parallel(max(2, size), "threading", return_as="generator", batch_size=1, verbose=0)
+        self.threads = parallel(joblib.delayed(self._serve)() for _ in range(size))
+
+    def _serve(self) -> None:
+        for number, job, replies in iter(self.jobs.get, None):
+            try:
+                replies.put(self.crew.work(number, job, lambda: replies is not self.replies))  # noqa: B023
+            except Exception as error:
+                replies.put(error)
+
+    def submit(self, number: int, job: Job | None) -> None:
+        self.jobs.put((number, job, self.replies))
+
+    def receive(self, seconds: float) -> Reply | None:
         try:
-            yield from filter(None, replies)
-        finally:
-            timer.cancel()
-            replies.close()
+            reply = self.replies.get(timeout=seconds)
+        except queue.Empty:
+            return None
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+    def cancel(self) -> None:
+        self.replies = queue.SimpleQueue()
+
+    def close(self) -> bytes:
+        self.cancel()
+        for _ in range(self.size):
+            self.jobs.put(None)
+        list(self.threads)
+        return self.crew.close()

@@ -11,16 +11,27 @@ WORKER_MEGABYTES = 300
 
 
 def available_megabytes(root: Path = Path("/")) -> float:
-    """Free memory, within the limit of any container or batch job that this process is in."""
-    limits = [psutil.virtual_memory().available]
+    """Free memory, within what is left of the limit of any container or batch job that this process is in."""
+    amounts = [psutil.virtual_memory().available]
     groups = root / "proc/self/cgroup"
     for line in groups.read_text().splitlines() if groups.exists() else ():
         _, controllers, name = line.split(":", 2)
-        group, file = Path(name.lstrip("/")), "memory.limit_in_bytes" if controllers else "memory.max"
+        group = Path(name.lstrip("/"))
         for ancestor in (group, *group.parents):
             with contextlib.suppress(OSError, ValueError):  # There is no such file, or it says "max".
-                limits.append(int((root / "sys/fs/cgroup" / controllers / ancestor / file).read_text()))
-    return min(limits) / 1e6
+                amounts.append(_bytes_left(root / "sys/fs/cgroup" / controllers / ancestor, 1 if controllers else 2))
+    return min(amounts) / 1e6
+
+
+def _bytes_left(group: Path, version: int) -> int:
+    """A control group's limit less its use. Cached files count as free, since the system drops them when it must."""
+    limit, use, prefix = ("limit_in_bytes", "usage_in_bytes", "total_") if version == 1 else ("max", "current", "")
+    left = int((group / f"memory.{limit}").read_text())
+    with contextlib.suppress(OSError):
+        left -= int((group / f"memory.{use}").read_text())
+        statistics = dict(line.split() for line in (group / "memory.stat").read_text().splitlines())
+        left += sum(int(statistics.get(f"{prefix}{kind}_file", 0)) for kind in ("active", "inactive"))
+    return max(0, left)
 
 
 def default_workers(megabytes_each: float) -> int:

@@ -24,6 +24,7 @@ FAULTS = {
     "clash": ("return {'loss': 1, 'seed': 2}", "invalid"),
     "quit": ("os._exit(0)", "crashed"),
     "segfault": ("ctypes.string_at(0)", "crashed"),
+    "unnamed signal": ("os.kill(os.getpid(), signal.NSIG - 2)", "crashed"),
     "hang": ("time.sleep(600)", "timeout"),
     "native hang": ("ctypes.PyDLL(None).sleep(600)", "timeout"),
     "hog": ("block = b'x' * 400_000_000; time.sleep(600)", "memory"),
@@ -106,11 +107,13 @@ def test_default_workers_respect_memory_and_a_batch_jobs_limit(tmp_path):
     for name, text in {
         "proc/self/cgroup": "0::/job/step",
         "sys/fs/cgroup/job/memory.max": "123000000",
+        "sys/fs/cgroup/job/memory.current": "100000000",
+        "sys/fs/cgroup/job/memory.stat": "anon 60000000\nactive_file 10000000\ninactive_file 30000000\n",
         "sys/fs/cgroup/job/step/memory.max": "max",
     }.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert available_megabytes(tmp_path) == 123
+    assert available_megabytes(tmp_path) == 63
 
 
 def test_a_population_too_small_for_the_workers_gets_a_hint():
