@@ -1,7 +1,7 @@
 """`evaluate`: measure one genome."""
 
 import statistics
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evohtm.api.evaluator import Hardware
@@ -41,13 +41,14 @@ def evaluate(
     seed: int = 0,
     repeats: int = 1,
     workers: int | None = None,
+    argv: Sequence[str] | None = None,
     observer: Observer | None = None,
 ) -> "pd.DataFrame":
     """Measure a genome on the seeds from `seed` on. Returns each metric's mean and standard error.
 
     `attrs` holds "params", and the mean "seconds" of one evaluation.
     """
-    return measure(space, params, set, seed, repeats, workers, observer or Observer()).table()
+    return measure(space, params, set, seed, repeats, workers, observer or Observer(), argv).table()
 
 
 def measure(
@@ -58,10 +59,11 @@ def measure(
     repeats: int,
     workers: int | None,
     observer: Observer,
+    argv: Sequence[str] | None = None,
 ) -> Measurement:
     if seed < 0 or not 1 <= repeats <= MAX_REPEATS:
         raise InputError(f"--seed must be 0 or more, and --repeats from 1 to {MAX_REPEATS:,}")
-    problem = Problem.load(space)
+    problem = Problem.load(space, argv)
     genes, origin = list(problem.space.genes), "params" if isinstance(params, Mapping) else str(params)
     record = dict(params or {}) if params is None or isinstance(params, Mapping) else read_records(params)[0]
     problem.fix({origin: _parameters(record, problem), "--set": set or {}})

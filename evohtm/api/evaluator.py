@@ -21,6 +21,10 @@ class Evaluator:
         self.log: Callable[[str, bytes], None] = lambda _, output: observer.printed(output)
         self.shape: Any = None
         self.loading_output = b""
+        self.imported: dict[str, str] = {}
+        """The digests of the modules that the objective imported as it loaded."""
+        self.watch: Callable[[dict[str, str]], None] = self.imported.update
+        """Hears of imported modules before the result that came from them."""
 
     def __call__(self, jobs: Sequence[Job], deadline: float | None = None) -> Iterator[tuple[int, Outcome]]:
         """While searching, a genome that is known to break a constraint is refused unrun."""
@@ -36,7 +40,8 @@ class Evaluator:
         # The costliest go first, so that no worker is left alone with one at the end.
         accepted.sort(key=lambda entry: -experiment.cost(fixed | entry[1].genome))
         try:
-            for index, outcome, printed, _ in self.pool.map(accepted, deadline):
+            for index, outcome, printed, imported in self.pool.map(accepted, deadline):
+                self.watch(imported)
                 yield index, outcome
                 if printed:
                     self.log(f"seed {jobs[index].seed}: {jobs[index].genome}", printed)
@@ -67,6 +72,7 @@ class Hardware(NamedTuple):
         try:
             for reply in pool.map([(index, None) for index in range(min(jobs, pool.size))]):
                 evaluator.shape, evaluator.loading_output = reply.answer, reply.printed
+                evaluator.watch(reply.imported)
             yield evaluator
         finally:
             if printed := pool.close():

@@ -19,7 +19,7 @@ def find_problem(record: RunRecord, folder: Path) -> Problem:
         except InputError as error:
             missing.append(error)
             continue
-        if problem.experiment.fingerprint == record.fingerprint:
+        if all(problem.experiment.digest(part) == digest for part, digest in record.fingerprint.items()):
             return problem
         changed.append(problem)
     if changed:
@@ -29,12 +29,16 @@ def find_problem(record: RunRecord, folder: Path) -> Problem:
 
 def _require_same_experiment(record: RunRecord, problem: Problem, folder: Path) -> None:
     for part, digest in record.fingerprint.items():
-        if problem.experiment.fingerprint.get(part) != digest:
+        if problem.experiment.digest(part) != digest:
             restore = f"install evohtm {record.versions['evohtm']}" if part == "experiment" else "restore it"
-            raise InputError(
-                f"{folder}: the {part} has changed since the run began, and old and new results must not mix. "
-                f"Either {restore}, or start a new run from this one's best: evohtm run SPACE --start-from {folder}"
-            )
+            raise InputError(changed_message(folder, part, restore))
+
+
+def changed_message(folder: Path, part: str, restore: str = "restore it") -> str:
+    return (
+        f"{folder}: the {part} has changed since the run began, and old and new results must not mix. "
+        f"Either {restore}, or start a new run from this one's best: evohtm run SPACE --start-from {folder}"
+    )
 
 
 def require_same_run(record: RunRecord, problem: Problem, seed: int, folder: Path) -> None:

@@ -1,7 +1,7 @@
 """A space joined with its experiment, checked before any work starts."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,7 +22,8 @@ class Problem:
     def __init__(self, space: Space, name: str, folder: Path) -> None:
         self.space, self.name, self.folder = space, name, folder.resolve()
         try:
-            self.experiment = build_experiment(space.experiment, space.data, space.objectives, folder)
+            self.experiment = build_experiment(space.experiment, space.data, space.objectives, folder, space.argv)
+            self.experiment.working_folder = Path.cwd()
             for objective in space.objectives:
                 if self.experiment.metrics and objective not in self.experiment.metrics:
                     raise InputError(f"[objectives]: {unknown('metric', objective, self.experiment.metrics)}")
@@ -30,11 +31,13 @@ class Problem:
             raise InputError(f"{name}: {error}") from None
 
     @classmethod
-    def load(cls, source: SpaceLike) -> Self:
+    def load(cls, source: SpaceLike, argv: Sequence[str] | None = None) -> Self:
+        """`argv` replaces the space's own."""
         if isinstance(source, Mapping):
-            return cls(Space.parse(source, strict=True), "the space", Path())
-        path = find_space(source)
-        return cls(load_space(path), str(source), path.parent)
+            space, name, folder = Space.parse(source, strict=True), "the space", Path()
+        else:
+            space, name, folder = load_space(path := find_space(source)), str(source), path.parent
+        return cls(space if argv is None else space.model_copy(update={"argv": list(argv)}), name, folder)
 
     @property
     def descriptions(self) -> dict[str, str]:

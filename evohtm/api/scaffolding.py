@@ -3,7 +3,8 @@
 import ast
 import math
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,11 @@ TRAINING_CYCLES = 20_000
 """A table is passed over until about this many rows were shown."""
 MANY_BITS = 32
 """Fewer binary columns than this are too small an input to go in as they are."""
+_FRACTION = re.compile(
+    r"sparsity|densit|frac|prob|perm|percent|momentum|dropout|decay|(?<![a-z])(pct|rate|share|duty|alpha|inc|dec)"
+    r"(rement)?(?![a-z])"
+)
+"""The names of parameters that cannot pass 1. A value below 1 alone does not show that."""
 _IN_TEMPLATE = ("path", "label", "group", "order", "features")
 
 
@@ -40,6 +46,7 @@ def init(
     group: str | None = None,
     order: str | None = None,
     set: Mapping[str, Any] | None = None,
+    argv: Sequence[str] | None = None,
     observer: Observer | None = None,
 ) -> pd.DataFrame:
     """Write a space: a copy of `source`, one for that script, or one for `data`. Returns each column's role.
@@ -52,6 +59,8 @@ def init(
     if data is None and (label or group or order or set):
         raise InputError("--label, --group, --order and --set describe a table; give it with --data")
     is_script = source is not None and Path(source).suffix == ".py"
+    if argv and not is_script:
+        raise InputError("arguments after -- are for the script that --from names")
     if data is not None:
         if is_script or (label is None and Path(data).suffix.lower() != ".npz"):
             raise InputError("--data needs --label, the column to learn; with it, --from can only name a space")
@@ -63,7 +72,9 @@ def init(
             observer.note(note)
     else:
         text = (
-            _for_script(file, Path(source or ""), observer) if is_script else _copy(file, find_space(source or "quick"))
+            _for_script(file, Path(source or ""), argv or [], observer)
+            if is_script
+            else _copy(file, find_space(source or "quick"))
         )
     write_text(file, text)
     return pd.DataFrame(list(roles.items()), columns=["column", "role"])
@@ -128,7 +139,7 @@ def _for_data(file: Path, source: PathLike | None, data: Params, dataset: Datase
     )
 
 
-def _for_script(file: Path, script: Path, observer: Observer) -> str:
+def _for_script(file: Path, script: Path, argv: Sequence[str], observer: Observer) -> str:
     """A module for htm.core's optimiser is loaded in a worker, to learn its `default_parameters`."""
     source = read_bytes(script)
     try:
@@ -140,27 +151,31 @@ def _for_script(file: Path, script: Path, observer: Observer) -> str:
         raise InputError(
             f"{script}: it needs evaluate(params, seed), or default_parameters and main(parameters, argv, verbose)"
         )
-    problem = Problem.load({"experiment": f"{script}:{function}", "objectives": {"fitness": {"goal": "max"}}})
+    problem = Problem.load({"experiment": f"{script}:{function}", "objectives": {"fitness": {"goal": "max"}}}, argv)
     with Hardware(1).evaluator(problem, observer, 1) as evaluator:
         defaults = flatten(evaluator.shape or {})
     taken = (*RESERVED, "fitness")  # Such as a seed, which is nothing to search anyway.
-    genes = {name: gene for name, value in defaults.items() if name not in taken and (gene := _around(value))}
+    genes = {name: gene for name, value in defaults.items() if name not in taken and (gene := _around(name, value))}
     if evaluator.shape is not None and not genes:
         raise InputError(f"{script}: default_parameters holds no number to search")
     fixed = {name: value for name, value in defaults.items() if name not in genes}
     experiment = f"{_relative(script, file)}:{function}"
-    return _render("script.toml", file, experiment=experiment, genes=toml_lines(genes), fixed=toml_lines(fixed))
+    return _render(
+        "script.toml", file, experiment=experiment, argv=argv, genes=toml_lines(genes), fixed=toml_lines(fixed)
+    )
 
 
-def _around(default: Any) -> Params | None:
-    """A range around a default. Integers stay integers, fractions stay within 1, and no sign changes."""
+def _around(name: str, default: Any) -> Params | None:
+    """A range around a default, of the same type and sign. What is named like a fraction stays within 1."""
     if isinstance(default, bool) or not isinstance(default, int | float) or not math.isfinite(default):
         return None
     size = abs(default)
     if isinstance(default, int):
         gene: Params = {"low": math.ceil(size / 2), "high": max(1, 2 * size), "integer": True}
     else:
-        gene = {"low": size / 4, "high": 4 * size if size > 1 else min(4 * size or 1.0, 1.0)}
+        gene = {"low": size / 4, "high": 4 * size or 1.0}
+        if size <= 1 and _FRACTION.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name.rpartition(".")[2]).lower()):
+            gene["high"] = min(gene["high"], 1.0)
     if default < 0:
         gene |= {"low": -gene["high"], "high": -gene["low"]}
     return gene | ({"log": True} if default > 0 else {}) | {"default": default}

@@ -5,7 +5,7 @@ import importlib.metadata
 import itertools
 import os
 import platform
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,6 +41,7 @@ def run(
     scheduler: str | None = None,
     start_from: PathLike | None = None,
     set: Mapping[str, Any] | None = None,
+    argv: Sequence[str] | None = None,
     observer: Observer | None = None,
 ) -> "pd.DataFrame":
     """Start a search. Returns the recommended genome's record, with the run's folder in `attrs["run"]`."""
@@ -52,7 +53,7 @@ def run(
         raise InputError(f"--seed must be 0 or more, not {seed}")
     if out is not None and store.exists(Path(out)) and not resume:
         raise InputError(f"{out}: there is a run here already; add --resume to continue it, or choose another --out")
-    problem = Problem.load(space)
+    problem = Problem.load(space, argv)
     problem.fix({"--set": set or {}})
     problem.space = problem.space.changed(population=population, generations=generations)
     if not problem.space.genes:
@@ -130,4 +131,5 @@ def _describe(
         descriptions=problem.descriptions,
         default_name=problem.experiment.default_name,
         shape=shape,
+        working_folder=str(Path.cwd()),
     )

@@ -3,11 +3,13 @@
 import re
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from evohtm.api.evaluator import Evaluator, Hardware
+from evohtm.api.matching import changed_message
 from evohtm.api.observer import Observer
 from evohtm.api.problem import Problem
-from evohtm.errors import InputError
+from evohtm.errors import InputError, RunError
 from evohtm.results.records import RunRecord, Verdict
 from evohtm.results.store import Contents, Store
 from evohtm.search.confirmation import Confirmation
@@ -49,11 +51,25 @@ class Sitting:
         if verdict and verdict.generations == done == budget and not self.open_ended:
             store.set_record(record)
             return
+        if not record.working_folder or Path(record.working_folder).is_dir():
+            problem.experiment.working_folder = Path(record.working_folder) if record.working_folder else None
         with self.hardware.evaluator(problem, self.observer, record.space.search.population) as evaluator:
             store.set_record(record)
             self.work(evaluator, store, record, trials)
 
     def work(self, evaluator: Evaluator, store: Store, record: RunRecord, trials: Sequence[Trial] = ()) -> None:
+        fingerprint = dict(record.fingerprint)
+
+        def watch(imported: dict[str, str]) -> None:
+            for part, digest in imported.items():
+                if part not in fingerprint:
+                    fingerprint[part] = digest
+                    store.set_record(record.model_copy(update={"fingerprint": fingerprint}))
+                elif fingerprint[part] != digest:
+                    raise RunError(changed_message(store.folder, part))
+
+        evaluator.watch = watch
+        watch(evaluator.imported)
         search = Search(record.space, record.seed, store, record.starters, trials)
         self._evolve(search, evaluator, store, record)
         self.observer.confirming()

@@ -5,12 +5,12 @@ import sys
 from collections.abc import Sequence
 
 from evohtm.cli import interruption
-from evohtm.cli.parser import build_parser
+from evohtm.cli.parser import parse
 from evohtm.errors import InputError, RunError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = vars(build_parser().parse_args(arguments))
+    options = parse(sys.argv[1:] if arguments is None else arguments)
     interruption.install()
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The cores are for the workers.

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 SPACE = "a TOML file, or quick (the default), stability, stability-2017, forgetting, digits or digits-incremental"
@@ -18,6 +19,15 @@ class Version(argparse.Action):
 
         print(f"evohtm {version('evohtm')}")
         sys.exit()
+
+
+def parse(arguments: Sequence[str]) -> dict[str, Any]:
+    """The command and its options. What follows `--` is for the objective."""
+    words, parser = list(arguments), build_parser()
+    if "--" not in words[2:] or words[0] not in ("run", "evaluate", "init"):
+        return vars(parser.parse_args(words))
+    end = words.index("--", 2)
+    return vars(parser.parse_args(words[:end])) | {"argv": words[end + 1 :]}
 
 
 def build_parser() -> Parser:

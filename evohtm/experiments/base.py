@@ -1,6 +1,7 @@
 """What every experiment offers."""
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -35,6 +36,14 @@ class Experiment:
     """What the user should know before it starts."""
     default_name: ClassVar[str] = "default"
     """What tables call the default genome."""
+    process_per_trial = False
+    """Whether each trial needs a new process."""
+    working_folder: Path | None = None
+    """The folder in which the search was started."""
+
+    def digest(self, part: str) -> str | None:
+        """What one part of a stored fingerprint would be now."""
+        return self.fingerprint.get(part)
 
     def evaluate(self, params: Params, seed: int, held_out: bool) -> Any:
         """Measure one genome. With `held_out`, on the data that is kept from the search."""

@@ -1,6 +1,6 @@
 """From a space's `experiment` and [data] to an experiment. Each is imported only when it is needed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from evohtm.errors import InputError
@@ -10,10 +10,14 @@ from evohtm.inputs import Params, unknown
 BUILT_IN = ("stability", "forgetting")
 
 
-def build_experiment(name: str, data: Params | None, objectives: Collection[str], folder: Path) -> Experiment:
+def build_experiment(
+    name: str, data: Params | None, objectives: Collection[str], folder: Path, argv: Sequence[str] = ()
+) -> Experiment:
     """Paths are relative to `folder`."""
     if name not in BUILT_IN:
-        return _script(name, data, objectives, folder)
+        return _script(name, data, objectives, folder, argv)
+    if argv:
+        raise InputError(f"argv is for your own objective; {name} takes no arguments")
     if data is None:
         return _paper_task(name)
     from evohtm.experiments.data.parsing import load_dataset
@@ -34,7 +38,9 @@ def _paper_task(name: str) -> Experiment:
     return Sine()
 
 
-def _script(name: str, data: Params | None, objectives: Collection[str], folder: Path) -> Experiment:
+def _script(
+    name: str, data: Params | None, objectives: Collection[str], folder: Path, argv: Sequence[str]
+) -> Experiment:
     from evohtm.experiments.script import Script
 
     file, _, function = name.rpartition(":")
@@ -42,4 +48,6 @@ def _script(name: str, data: Params | None, objectives: Collection[str], folder:
         raise InputError(f'{unknown("experiment", name, BUILT_IN)} (your own is written "my_model.py:evaluate")')
     if data is not None and (data.keys() != {"path"} or not isinstance(data["path"], str)):
         raise InputError("with your own objective, [data] takes a path and nothing else")
-    return Script(folder / file, function, (folder / data["path"]).resolve() if data else None, next(iter(objectives)))
+    return Script(
+        folder / file, function, (folder / data["path"]).resolve() if data else None, next(iter(objectives)), argv
+    )

@@ -2,12 +2,13 @@
 
 import copy
 import hashlib
+import importlib
 import inspect
 import os
 import random
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,9 @@ from evohtm.errors import InputError
 from evohtm.experiments.base import Experiment
 from evohtm.inputs import Params, flatten, read_bytes, unflatten, unknown
 
+MODULE = "module "
+"""In a fingerprint, it precedes the path of a module that the objective has imported."""
+
 
 class Script(Experiment):
     """Calls `function(params, seed)`, or `main(parameters, argv, verbose)` as htm.core's optimiser does.
@@ -24,9 +28,9 @@ class Script(Experiment):
     The file is read once. Workers get its text, so that neither an edit nor another machine changes it.
     """
 
-    def __init__(self, path: Path, function: str, data: Path | None, objective: str) -> None:
+    def __init__(self, path: Path, function: str, data: Path | None, objective: str, argv: Sequence[str]) -> None:
         self.path, self.function, self.data, self.objective = path.resolve(), function, data, objective
-        self.source = read_bytes(path)
+        self.source, self.argv = read_bytes(path), list(argv)
         try:
             compile(self.source, path, "exec", dont_inherit=True)
         except (SyntaxError, ValueError) as error:
@@ -34,10 +38,19 @@ class Script(Experiment):
         self.fingerprint = {"objective file": hashlib.sha256(self.source).hexdigest()}
         if data:
             self.fingerprint["data"] = _digest(data)
+            if not self.fingerprint["data"]:
+                raise InputError(f"{data}: cannot read this file; check data.path")
+        self.root = next(folder for folder in self.path.parents if not (folder / "__init__.py").exists())
+        self.process_per_trial = function == "main" and b"default_parameters" in self.source
+        self.seen_modules: set[str] = set()
+
+    def digest(self, part: str) -> str | None:
+        return _digest(self.root / part.removeprefix(MODULE)) if part.startswith(MODULE) else super().digest(part)
 
     def prepare(self, params: Params, announce: Callable[[str], None]) -> Any:
-        if self.path.parent.is_dir():
-            os.chdir(self.path.parent)
+        folder = self.working_folder if self.process_per_trial and self.working_folder else self.path.parent
+        if folder.is_dir():
+            os.chdir(folder)
         module = self._import()
         functions = {name: value for name, value in vars(module).items() if callable(value)}
         if self.function not in functions:
@@ -52,12 +65,22 @@ class Script(Experiment):
         return unflatten(self.template, {name: _plain(leaf) for name, leaf in flatten(self.template).items()})
 
     def _import(self) -> types.ModuleType:
-        name = self.path.stem if self.path.stem not in sys.modules else f"{self.path.stem}_objective"
-        module = sys.modules[name] = types.ModuleType(name)
-        module.__file__ = str(self.path)
-        sys.argv = [str(self.path)]
-        sys.path.insert(0, str(self.path.parent))
-        exec(compile(self.source, self.path, "exec", dont_inherit=True), vars(module))
+        self.seen_modules, sys.argv = set(sys.modules), [str(self.path), *self.argv]
+        sys.path[:0] = dict.fromkeys(map(str, (self.root, self.path.parent)))
+        _seed_global_generators(0)
+        package = ".".join(self.path.parent.relative_to(self.root).parts)
+        name = f"{package}.{self.path.stem}".removeprefix(".")
+        try:
+            if package:
+                importlib.import_module(package)
+            module = types.ModuleType(name if name not in sys.modules else f"{name}_objective")
+            module.__file__, module.__package__, sys.modules[module.__name__] = str(self.path), package, module
+            exec(compile(self.source, self.path, "exec", dont_inherit=True), vars(module))
+        except SystemExit:
+            raise InputError(
+                f"{self.path}: it exits when it is imported. If it reads command-line arguments, give them after -- "
+                "or as `argv` in the space"
+            ) from None
         return module
 
     def _check_signature(self) -> None:
@@ -67,12 +90,32 @@ class Script(Experiment):
             raise InputError(f"{self.path}: {self.function} must take two arguments, params and seed") from None
 
     def evaluate(self, params: Params, seed: int, held_out: bool) -> Any:
+        _seed_global_generators(seed)
         if self.template is None:
             return self.call(params | ({"data": str(self.data)} if self.data else {}), seed)
-        random.seed(seed)  # Such a module takes no seed, so this is as near as it can come to one.
-        np.random.seed(seed % 2**32)
         parameters = unflatten(copy.deepcopy(self.template), params)
-        return {self.objective: self.call(parameters=parameters, argv=[], verbose=False)}
+        return {self.objective: self.call(parameters=parameters, argv=list(self.argv), verbose=False)}
+
+    def newly_imported(self) -> dict[str, str]:
+        if len(sys.modules) == len(self.seen_modules):
+            return {}
+        names, self.seen_modules = set(sys.modules) - self.seen_modules, set(sys.modules)
+        files = {inspect.getattr_static(sys.modules.get(name), "__file__", None) for name in names}
+        paths = [Path(os.path.abspath(file)) for file in files if isinstance(file, str)]  # noqa: PTH100
+        return {f"{MODULE}{path.relative_to(self.root)}": _digest(path) for path in paths if self._is_beside(path)}
+
+    def _is_beside(self, path: Path) -> bool:
+        """Whether a file lies in the objective's folder or package, and is not part of an environment there."""
+        installed = "site-packages" in path.parts or "dist-packages" in path.parts or path.is_relative_to(_LIBRARY)
+        return path.is_relative_to(self.root) and path != self.path and not installed and not path.is_relative_to(_OWN)
+
+
+_LIBRARY, _OWN = Path(os.__file__).parent, Path(__file__).parents[1]
+
+
+def _seed_global_generators(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
 
 
 def _plain(leaf: Any) -> Any:
@@ -82,8 +125,9 @@ def _plain(leaf: Any) -> Any:
 
 
 def _digest(path: Path) -> str:
+    """Empty if the file cannot be read."""
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}; check data.path") from None
+    except OSError:
+        return ""

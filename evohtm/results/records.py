@@ -25,6 +25,7 @@ class RunRecord(Settings):
     default_name: str
     shape: Any
     """The nested form in which parameters are exported, or None."""
+    working_folder: str | None = None
 
     def as_json(self) -> str:
         """Defaults are written out, so that a later release's defaults cannot change the run."""

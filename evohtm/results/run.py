@@ -70,7 +70,8 @@ class Run:
     def repeating_command(self) -> str:
         search = self.space.search
         sizes = {"seed": self.record.seed, "population": search.population, "generations": max(1, self.generations)}
-        return shlex.join(["evohtm", "run", *self.record.command, *(f"--{k}={v}" for k, v in sizes.items())])
+        argv = ["--", *self.space.argv] if self.space.argv else []
+        return shlex.join(["evohtm", "run", *self.record.command, *(f"--{k}={v}" for k, v in sizes.items()), *argv])
 
     def failures(self) -> list[tuple[str, int, Trial]]:
         """Each cause, how many trials it failed and the first of them, the commonest first."""

@@ -33,6 +33,7 @@ class Limits(Settings):
 
 class Space(Settings):
     experiment: str
+    argv: list[str] = Field(default_factory=list)
     fixed: Params = Field(default_factory=dict)
     genes: dict[str, Gene] = Field(default_factory=dict, max_length=MAX_GENES)
     objectives: dict[str, Objective] = Field(min_length=1)

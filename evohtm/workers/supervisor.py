@@ -79,9 +79,11 @@ class Supervisor:
                 outcome = self._ask(job, self.assignment.seconds, self.memory_mb, cancelled)
             except Lost as lost:
                 outcome = lost.outcome
-            if outcome.status not in ("crashed", "memory"):
+            again = outcome.status in ("crashed", "memory")
+            if again or self.assignment.experiment.process_per_trial:
+                self.close()
+            if not again:
                 break
-            self.close()
         return outcome
 
     def _ask(self, request: Any, seconds: float, megabytes: float, cancelled: Callable[[], bool]) -> Any:

@@ -17,7 +17,7 @@ from tests.helpers import ROOT, cli, cli_json, project
 HTM_CORE = """
 default_parameters = {
     "enc": {"size": 40, "shape": (3, 8)},
-    "sp": {"rate": 0.6, "gain": 2.5, "wrap": True},
+    "sp": {"rate": 0.6, "gain": 2.5, "resolution": 0.88, "wrap": True},
     "shift": -4,
     "seed": 1,
 }
@@ -178,12 +178,13 @@ def test_a_module_for_htm_cores_optimiser_runs_unchanged():
     Path("experiment.py").write_text(HTM_CORE)
     Path("spaces").mkdir()
     cli("init", "spaces/space.toml", "--from", "experiment.py")
+    assert tomllib.loads(Path("spaces/space.toml").read_text())["genes"]["sp.resolution"]["high"] == 3.52
     assert evohtm.run("spaces/space.toml", out="run", generations=6)["fitness"].item() >= -2
     evohtm.export("run", output="best.toml")
     winner = tomllib.loads(Path("best.toml").read_text())
     assert (list(winner), list(winner["sp"]), len(winner["enc"]["shape"])) == (
         ["enc", "sp", "shift", "seed"],
-        ["rate", "gain", "wrap"],
+        ["rate", "gain", "resolution", "wrap"],
         2,
     )
     assert json.loads(cli("export", "run", "--format", "json").stdout)[0]["parameters"] == winner
@@ -202,7 +203,7 @@ def test_init_copies_a_space_with_its_comments_and_mends_its_paths():
 
 
 def test_help_imports_no_heavy_library():
-    code = "import sys, evohtm.cli; evohtm.cli.build_parser(); print(*sys.modules)"
+    code = "import sys, evohtm.cli; evohtm.cli.parse(['status']); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "argparse" in modules
     assert not {"numpy", "pydantic", "rich"} & set(modules)

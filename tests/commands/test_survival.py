@@ -216,7 +216,11 @@ def test_settings_live_with_the_run():
 
 @pytest.mark.parametrize(
     ("loss", "note"),
-    [("params['x']", "ignores its seed"), ("random.random()", "two answers for one seed"), ("seed % 97", None)],
+    [
+        ("params['x']", "ignores its seed"),
+        ("random.SystemRandom().random()", "two answers for one seed"),
+        ("seed % 97", None),
+    ],
 )
 def test_confirmation_notices_how_the_seed_is_used(loss, note):
     output = " ".join(cli("run", project(f"return {{'loss': {loss}}}", generations=1)).stdout.split())
