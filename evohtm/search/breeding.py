@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from evohtm.inputs import Params
 from evohtm.search.desirability import ENOUGH_FEASIBLE
@@ -68,16 +67,19 @@ def _add_offspring(litter: Litter, history: History, rows: np.ndarray, seed: int
     """With Pareto selection, a quarter of the places still go by the score, which picks the recommended genome."""
     # These libraries are slow to import, and the first generation does without them.
     from evohtm.search.screening import Constraints, ParetoScreen, WeightedScreen, screened_offspring
-    from evohtm.search.variation import seeded
+    from evohtm.search.surrogate import repeatable_arithmetic
+    from evohtm.search.variation import Operators
 
     genes, points, fitness = history.genes, history.points[rows], history.fitness.take(rows)
 
+    operators = Operators(seed)
+
     def fill(screen: ParetoScreen | WeightedScreen, until: int) -> None:
         for filled in range(len(litter.genomes), until, BATCH):
-            litter.add(screened_offspring(genes, screen, litter.new, min(BATCH, until - filled)))
+            litter.add(screened_offspring(genes, screen, litter.new, min(BATCH, until - filled), operators))
 
     pareto = history.space.search.selection == "pareto" and fitness.merits.shape[1] > 1
-    with seeded(seed), threadpool_limits(1):  # With more threads, rounding would depend on their number.
+    with repeatable_arithmetic():
         constraints = Constraints(genes, points, fitness)
         if pareto and fitness.feasible.sum() >= ENOUGH_FEASIBLE:
             fill(ParetoScreen(genes, points, fitness, constraints), litter.size * 3 // 4)

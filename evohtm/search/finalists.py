@@ -1,12 +1,12 @@
 """The genomes that enter the final race."""
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from evohtm.inputs import Params
 from evohtm.search.history import History, identities
 from evohtm.search.islands import remembered
 from evohtm.search.screening import Constraints, WeightedScreen
+from evohtm.search.surrogate import repeatable_arithmetic
 
 
 def pick_finalists(history: History, count: int) -> list[Params]:
@@ -17,7 +17,7 @@ def pick_finalists(history: History, count: int) -> list[Params]:
     everything = np.arange(len(history.trials))
     rows = np.union1d(remembered(history, everything, everything), history.fitness.ranking()[:count])
     points, fitness = history.points[rows], history.fitness.take(rows)
-    with threadpool_limits(1):
+    with repeatable_arithmetic():
         constraints = Constraints(history.genes, points, fitness)
         expected = WeightedScreen(history.genes, points, fitness, constraints).model.predict(points)[0]
         risky, lucky = (constraints.penalty(points, caution) for caution in (0.5, 0))

@@ -12,7 +12,7 @@ from evohtm.search.desirability import ENOUGH_FEASIBLE, desirability, typical
 from evohtm.search.fitness import Fitness
 from evohtm.search.genes import Genes
 from evohtm.search.surrogate import BOWL, RUGGED, Surrogate
-from evohtm.search.variation import CUBE, offspring, survivors
+from evohtm.search.variation import CUBE, Operators, offspring, survivors
 
 ROUNDS = 3
 BROOD = 500
@@ -125,7 +125,11 @@ class ParetoScreen:
 
 
 def screened_offspring(
-    genes: Genes, screen: WeightedScreen | ParetoScreen, new: Callable[[np.ndarray], np.ndarray], count: int
+    genes: Genes,
+    screen: WeightedScreen | ParetoScreen,
+    new: Callable[[np.ndarray], np.ndarray],
+    count: int,
+    operators: Operators,
 ) -> np.ndarray:
     """Run a few rounds of the genetic algorithm on the model alone, and pick up to `count` of the best.
 
@@ -133,7 +137,7 @@ def screened_offspring(
     """
     parents, merit, shortlist = screen.parents, screen.merit, screen.parents[:0]
     for _ in range(ROUNDS):
-        if len(brood := new(offspring(genes, parents, merit, BROOD, screen.box))):
+        if len(brood := new(offspring(genes, parents, merit, BROOD, screen.box, operators))):
             promise = screen.promise(brood)
             best = np.argsort(-promise, kind="stable")[:SHORTLIST]
             parents, merit = brood[best[:ROUND_PARENTS]], promise[best[:ROUND_PARENTS]]

@@ -1,13 +1,29 @@
 """A noise-aware model of the trials so far, which says what offspring are worth evaluating."""
 
+import contextlib
+import threading
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern, WhiteKernel
+from threadpoolctl import threadpool_limits
 
 from evohtm.search.genes import Genes
 from evohtm.search.kernel import Posterior
+
+_THREAD_LIMIT = threading.Lock()
+
+
+@contextlib.contextmanager
+def repeatable_arithmetic() -> Iterator[None]:
+    """Use one BLAS thread, since rounding depends on their number, and ignore the caller's `numpy.seterr`.
+
+    The limit holds for the whole process, so searches in several threads take turns.
+    """
+    with _THREAD_LIMIT, threadpool_limits(1, "blas"), np.errstate(all="ignore"):
+        yield
 
 
 class Belief(NamedTuple):

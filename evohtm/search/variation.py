@@ -1,9 +1,10 @@
 """DEAP's part: selecting parents, crossing them and mutating their offspring, all in the unit cube."""
 
-import contextlib
+import inspect
 import math
 import random
-from collections.abc import Iterator
+import types
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from deap import base, tools
@@ -37,15 +38,25 @@ def individuals(points: np.ndarray, merits: np.ndarray) -> list[Individual]:
     return [Individual(points[row], row, Merits(tuple(values))) for row, values in enumerate(merits.tolist())]
 
 
-@contextlib.contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """DEAP draws from the global `random`. Nobody else may notice that, or have a say in it."""
-    state = random.getstate()
-    random.seed(seed)
-    try:
-        yield
-    finally:
-        random.setstate(state)
+class Operators:
+    """DEAP's operators, drawing from a generator of their own.
+
+    DEAP calls the global `random`, which the caller and other threads use too. So each operator is rebuilt
+    in a copy of its module's namespace, where `random` means `self.random`.
+    """
+
+    def __init__(self, seed: int) -> None:
+        self.random = random.Random(seed)
+        for module in (tools.crossover, tools.emo, tools.mutation, tools.selection):
+            namespace = vars(module) | {"random": self.random}
+            for name, function in inspect.getmembers(module, inspect.isfunction):
+                if function.__module__ == module.__name__:
+                    namespace[name] = types.FunctionType(function.__code__, namespace, name, function.__defaults__)
+                    setattr(self, name, namespace[name])
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
 
 
 def survivors(points: np.ndarray, merits: np.ndarray, count: int) -> np.ndarray:
@@ -53,33 +64,38 @@ def survivors(points: np.ndarray, merits: np.ndarray, count: int) -> np.ndarray:
     return np.array([individual.row for individual in tools.selNSGA2(individuals(points, merits), count)])
 
 
-def offspring(genes: Genes, parents: np.ndarray, merit: np.ndarray, count: int, box: Box) -> np.ndarray:
+def offspring(
+    genes: Genes, parents: np.ndarray, merit: np.ndarray, count: int, box: Box, operators: Operators
+) -> np.ndarray:
     """Children within `box`, of parents that win tournaments of two.
 
     Each child has its own mutation rate and step size, from the parents' own spread up to half the range.
     A step past a bound lands on it, and the best genomes often lie there.
     """
-    mates = tools.selTournament(individuals(parents, merit[:, None]), 2 * count, tournsize=2)
+    rng = operators.random
+    mates = operators.selTournament(individuals(parents, merit[:, None]), 2 * count, tournsize=2)
     smallest_step = float(np.clip(np.median(parents.std(axis=0)) / 3, 1e-5, 0.01))
     categorical, children = np.flatnonzero(genes.categorical).tolist(), []
     for mother, father in zip(mates[::2], mates[1::2], strict=True):
-        child, draw = list(mother), random.random()
+        child, draw = list(mother), rng.random()
         if draw < CROSSOVER / 2:
-            tools.cxUniform(child, list(father), indpb=0.5)
+            operators.cxUniform(child, list(father), indpb=0.5)
         elif draw < CROSSOVER:
-            _cross_along_line(child, father)
-        tools.mutGaussian(child, 0, _log_uniform(smallest_step, LARGEST_STEP), indpb=_log_uniform(1 / len(child), 1))
+            _cross_along_line(child, father, rng)
+        operators.mutGaussian(
+            child, 0, _log_uniform(smallest_step, LARGEST_STEP, rng), indpb=_log_uniform(1 / len(child), 1, rng)
+        )
         for gene in categorical:
-            child[gene] = random.random() if random.random() < 1 / len(child) else child[gene]
+            child[gene] = rng.random() if rng.random() < 1 / len(child) else child[gene]
         children.append(child)
     return genes.snap(np.array(children).clip(*box))
 
 
-def _cross_along_line(child: list[float], other: list[float]) -> None:
+def _cross_along_line(child: list[float], other: list[float], rng: random.Random) -> None:
     """Move towards the other parent or away from it, which follows a valley whatever its direction."""
-    share = random.uniform(-1, 1)
+    share = rng.uniform(-1, 1)
     child[:] = [own + share * (theirs - own) for own, theirs in zip(child, other, strict=True)]
 
 
-def _log_uniform(low: float, high: float) -> float:
-    return math.exp(random.uniform(math.log(low), math.log(high)))
+def _log_uniform(low: float, high: float, rng: random.Random) -> float:
+    return math.exp(rng.uniform(math.log(low), math.log(high)))

@@ -2,10 +2,13 @@
 
 import random
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import moocore
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info
 
 from evohtm.search.breeding import breed
 from evohtm.search.confirmation import Confirmation
@@ -164,15 +167,21 @@ def test_any_population_works_even_when_all_results_are_equal(population, select
     assert len({trial.genome["x0"] for trial in history.trials}) == 5 * population
 
 
-def test_breeding_neither_uses_nor_moves_the_callers_random_state():
-    def run(state):
-        random.seed(state)
-        before = random.getstate()
-        history, _ = solve(lambda x, _: {"loss": x[0]}, space_of(cube(2), population=4), 4)
-        assert random.getstate() == before
-        return history.trials
+def test_searches_in_threads_neither_use_nor_move_the_callers_state():
+    def run(_=None):
+        return solve(lambda x, _: {"loss": (x[0] - 0.37) ** 2}, space_of(cube(2), population=4), 6)[0].trials
 
-    assert run(1) == run(2)
+    with np.errstate(all="raise"):
+        alone, blas_threads = run(), threadpool_info()
+    random.seed(1)
+    twin = random.Random(1)
+    with ThreadPoolExecutor(2) as threads:
+        searches = [threads.submit(run) for _ in range(2)]
+        while not all(search.done() for search in searches):
+            assert random.random() == twin.random()
+            time.sleep(0.001)
+    assert [search.result() for search in searches] == [alone, alone]
+    assert threadpool_info() == blas_threads
 
 
 def test_the_model_sees_a_bounded_number_of_trials():
