@@ -65,7 +65,7 @@ def run(
             contents = store.read(writer.folder)
             require_same_run(contents.record, problem, seed, writer.folder)
             sitting.go_on(problem, writer, contents)
-        return _result(writer.folder)
+        return _result(writer.folder, sitting.working_folder)
 
     starters = read_starters(start_from, problem.space, observer) if start_from is not None else []
     command = ["space.toml" if isinstance(space, Mapping) else str(space)]
@@ -78,7 +78,7 @@ def run(
         record = _describe(problem, seed, starters, command, folder, evaluator.shape)
         with Store.open(folder, observer.note, new=record) as writer:
             sitting.work(evaluator, writer, record)
-    return _result(folder)
+    return _result(folder, sitting.working_folder)
 
 
 def resume(
@@ -95,13 +95,15 @@ def resume(
     with Store.open(store.require(Path(run)), sitting.observer.note) as writer:
         contents = store.read(writer.folder)
         sitting.go_on(find_problem(contents.record, writer.folder), writer, contents)
-    return _result(writer.folder)
+    return _result(writer.folder, sitting.working_folder)
 
 
-def _result(folder: Path) -> "pd.DataFrame":
+def _result(folder: Path, working_folder: Path) -> "pd.DataFrame":
     from evohtm.results.run import Run  # pandas is slow to import, and the first trials need not wait for it.
 
-    return Run(folder).recommended()
+    table = Run(working_folder / folder).recommended()
+    table.attrs["run"] = str(folder)
+    return table
 
 
 def _as_typed(value: Any) -> str:

@@ -36,6 +36,7 @@ class Sitting:
             hardware._replace(deadline=self.deadline),
             observer,
         )
+        self.working_folder = Path.cwd()
         self.open_ended = generations is None and duration is not None
 
     def go_on(self, problem: Problem, store: Store, contents: Contents) -> None:

@@ -1,6 +1,7 @@
 """Progress on standard error: a live bar for a terminal, a line per generation for a log."""
 
 import datetime
+import os
 import sys
 import time
 from pathlib import Path
@@ -14,6 +15,14 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 
+def _show(text: str) -> None:
+    """Write to standard error. If its reader has gone, as `head` does, the work goes on unseen."""
+    try:
+        print(text, end="", file=sys.stderr, flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+
 class Notes(Observer):
     def __init__(self) -> None:
         self.said: set[str] = set()
@@ -21,10 +30,10 @@ class Notes(Observer):
     def note(self, text: str) -> None:
         if text not in self.said:  # Each worker has the same to say.
             self.said.add(text)
-            print(text, file=sys.stderr, flush=True)
+            _show(f"{text}\n")
 
     def printed(self, output: bytes) -> None:
-        sys.stderr.write(output.decode(errors="replace"))
+        _show(output.decode(errors="replace"))
 
 
 class SearchProgress(Notes):
@@ -61,7 +70,7 @@ class SearchProgress(Notes):
         fitness, best = history.fitness, history.fitness.ranking()[0]
         self.best = f"best {fitness.score[best]:.5g}" if fitness.feasible[best] else "none feasible yet"
         if not self.bar:
-            print(f"Generation {history.generations}: {self._line()}", file=sys.stderr, flush=True)
+            _show(f"Generation {history.generations}: {self._line()}\n")
 
     def confirming(self) -> None:
         self.close()

@@ -108,10 +108,13 @@ def _trials(database: sqlite3.Connection) -> list[Trial]:
 
 
 class Store:
-    """The one writer of a run. It keeps SQLite's rollback journal, which is safe on network file systems."""
+    """The one writer of a run. It keeps SQLite's rollback journal, since a write-ahead log needs shared memory."""
 
     def __init__(self, folder: Path, database: sqlite3.Connection, announce: Callable[[str], None]) -> None:
         self.folder, self.database, self.announce = folder, database, announce
+        self.log_file = folder.resolve() / LOG
+        # A commit deletes the journal. Only EXTRA syncs that, so that a power loss cannot undo the commit.
+        self._commit(lambda: database.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON"))
 
     @classmethod
     @contextlib.contextmanager
@@ -149,17 +152,20 @@ class Store:
         self._write("UPDATE run SET verdict = ?", [(verdict.model_dump_json(),)])
 
     def log(self, heading: str, text: bytes) -> None:
-        with _writing(self.folder), (self.folder / LOG).open("ab") as log:
+        with _writing(self.folder), self.log_file.open("ab") as log:
             log.write(f"--- {heading}\n".encode() + text.removesuffix(b"\n") + b"\n")
 
     def _write(self, statement: str, rows: Sequence[tuple[Any, ...]]) -> None:
-        """Commit, however long a reader holds the file."""
+        self._commit(lambda: self.database.executemany(statement, rows))
+
+    def _commit(self, change: Callable[[], object]) -> None:
+        """Make a change in one transaction, however long a reader holds the file."""
         started = time.monotonic()
         with _writing(self.folder):
             while True:
                 try:
                     with self.database:
-                        self.database.executemany(statement, rows)
+                        change()
                     return
                 except sqlite3.OperationalError as error:
                     if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
@@ -205,10 +211,16 @@ def _locked(folder: Path) -> Iterator[None]:
         raise InputError(f"{folder}: cannot write a run there ({error.strerror})") from None
     with lock:
         for _ in range(20):  # `is_running` holds the lock for an instant.
-            with contextlib.suppress(BlockingIOError):
+            try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 break
-            time.sleep(0.02)
+            except BlockingIOError:
+                time.sleep(0.02)
+            except OSError as error:
+                raise InputError(
+                    f"{folder}: this file system cannot lock files ({error.strerror}), which a run needs. Choose a "
+                    "local folder with --out, or have it mounted with flock"
+                ) from None
         else:
             raise InputError(f"{folder}: the run is in use by another process; wait for it, or stop it first")
         yield

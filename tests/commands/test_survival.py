@@ -1,5 +1,6 @@
 """A run is the same however it is cut up, and nothing that was stored is lost."""
 
+import errno
 import os
 import random
 import resource
@@ -8,12 +9,14 @@ import signal
 import sqlite3
 import time
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
 
 import evohtm
 from evohtm import InputError
+from evohtm.results.store import Store
 from tests.helpers import (
     BOWL,
     alive,
@@ -242,3 +245,33 @@ def test_reported_figures_come_from_seeds_that_chose_nothing():
     )
     assert len(search | race | report) == len(search) + len(race) + len(report)
     assert best["used"].item() == pytest.approx(sum(report) / 3, abs=0.01)
+
+
+def test_a_run_finishes_when_the_reader_of_its_output_has_gone():
+    process = start("run", project(), "--out", "run")
+    process.stderr.readline()
+    for pipe in (process.stdout, process.stderr):
+        pipe.close()
+    assert (process.wait(), evohtm.status("run")["state"].item()) == (0, "finished")
+
+
+def test_a_run_outlives_a_change_of_the_callers_working_folder():
+    class Wanderer(evohtm.Observer):
+        def advanced(self, _):
+            os.chdir("/")
+
+    folder = Path.cwd()
+    assert evohtm.run(project(f"print('here')\n{BOWL}"), out="run", observer=Wanderer())["confirmed"].item()
+    assert (folder / "run/output.log").read_text().count("here") > 18
+
+
+def test_a_file_system_without_locks_is_named(monkeypatch):
+    monkeypatch.setattr("fcntl.flock", mock.Mock(side_effect=OSError(errno.ENOSYS, "Function not implemented")))
+    with pytest.raises(InputError, match="cannot lock files"):
+        evohtm.run(project(), out="run")
+
+
+def test_commits_are_synced_for_a_power_loss():
+    evohtm.run(project(generations=1), out="run")
+    with Store.open(Path("run"), print) as store:
+        assert store.database.execute("PRAGMA synchronous").fetchone() == (3,)
