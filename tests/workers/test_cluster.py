@@ -1,7 +1,10 @@
 """On a real Dask scheduler and real workers, on this machine's loopback address."""
 
 import json
+import re
+import shutil
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -10,38 +13,36 @@ import psutil
 import pytest
 
 import evohtm
-from tests.helpers import BOWL, alive, cli, finished_trials, project, records, start, wait_for
+from tests.helpers import BOWL, ROOT, alive, cli, finished_trials, project, records, start, wait_for
 
 
 @pytest.fixture
-def cluster(tmp_path):
-    home, processes = tmp_path / "cluster", []
-    home.mkdir()
+def dask(tmp_path):
+    """Starts a Dask program, which ends with the test."""
+    processes = []
+    (tmp_path / "cluster").mkdir()
 
-    def dask(*arguments):
-        common = [
-            "--host",
-            "127.0.0.1",
-            "--no-dashboard",
-            "--dashboard-address",
-            "127.0.0.1:0",
-            "--scheduler-file",
-            "address.json",
-        ]
-        processes.append(
-            subprocess.Popen([sys.executable, "-m", "dask", *arguments, *common], cwd=home, stderr=subprocess.DEVNULL)
-        )
+    def launch(*arguments):
+        local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        command = [sys.executable, "-m", "dask", *arguments, *local]
+        processes.append(subprocess.Popen(command, cwd=tmp_path / "cluster", stderr=subprocess.DEVNULL))
         return psutil.Process(processes[-1].pid)
-
-    def launch(workers):
-        dask("scheduler", "--port", "0")
-        text = wait_for(lambda: (home / "address.json").exists() and (home / "address.json").read_text())
-        return json.loads(text)["address"], [dask("worker", "--nthreads", "1", "--no-nanny") for _ in range(workers)]
 
     yield launch
     for process in processes:
         process.kill()
         process.wait()
+
+
+@pytest.fixture
+def cluster(dask):
+    def launch(workers):
+        dask("scheduler", "--port", "0", "--scheduler-file", "address.json")
+        file = Path("cluster/address.json")
+        address = json.loads(wait_for(lambda: file.exists() and file.read_text()))["address"]
+        return address, [dask("worker", address, "--nthreads", "1", "--no-nanny") for _ in range(workers)]
+
+    return launch
 
 
 def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(cluster):
@@ -79,3 +80,33 @@ def test_a_task_that_dask_gives_up_stops_the_run(cluster, monkeypatch):
         "run", project("os.kill(os.getppid(), signal.SIGKILL); time.sleep(600)"), "--scheduler", address, status=1
     )
     assert "the cluster gave up" in result.stderr
+
+
+def test_time_bounds_a_run_whose_workers_are_all_gone(cluster):
+    address, [worker] = cluster(1)
+    process = start("run", project(f"time.sleep(0.1)\n{BOWL}"), "--out", "run", "--scheduler", address, "--time", "10s")
+    wait_for(lambda: finished_trials("run"))
+    worker.kill()
+    assert "no worker" in process.communicate(timeout=60)[1]
+    assert process.returncode == 1
+    assert evohtm.resume("run")["confirmed"].item()
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_the_manuals_encrypted_cluster_may_start_late_and_admits_only_the_keys_owner(dask, monkeypatch):
+    script = (ROOT / "docs/clusters.md").read_text()
+    lines = script[script.index("keys=$(") : script.index("address=tls")].replace("$HOME", str(Path.cwd()))
+    settings = subprocess.run(["bash", "-ec", f"{lines}\nenv"], capture_output=True, text=True, check=True).stdout
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with monkeypatch.context() as patch:
+        for setting in re.findall(r"^(DASK_\w+)=(.*)", settings, re.MULTILINE):
+            patch.setenv(*setting)
+        process = start("run", project(generations=1), "--scheduler", f"tls://127.0.0.1:{port}")
+        assert "for a Dask scheduler" in process.stderr.readline()
+        dask("scheduler", "--port", str(port), "--protocol", "tls")
+        dask("worker", f"tls://127.0.0.1:{port}", "--nthreads", "1", "--no-nanny")
+    assert "recommended" in process.communicate(timeout=120)[0]
+    assert (
+        "cannot use" in cli("run", "space.toml", "--scheduler", f"tls://127.0.0.1:{port}", "--time", 1, status=2).stderr
+    )
