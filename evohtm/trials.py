@@ -24,6 +24,11 @@ class Outcome(NamedTuple):
     seconds: float = 0.0
 
     @property
+    def failed(self) -> bool:
+        """Whether it ran and gave no result."""
+        return self.status not in ("ok", "refused")
+
+    @property
     def cause(self) -> str:
         """The reason in one line."""
         return f"{self.status}: {self.reason.partition(chr(10))[0][:200]}"

@@ -11,12 +11,13 @@ from evohtm.api.observer import Observer
 from evohtm.api.problem import Problem
 from evohtm.errors import InputError, RunError
 from evohtm.results.records import RunRecord, Verdict
-from evohtm.results.store import Contents, Store
+from evohtm.results.store import Contents, Store, read
 from evohtm.search.confirmation import Confirmation
 from evohtm.search.history import History, whole_generations
-from evohtm.search.loop import Search
+from evohtm.search.loop import Search, last_failures
 from evohtm.trials import Job, Outcome, Trial
 
+SIGNAL_SECONDS = 5
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "": 1}
 
 
@@ -49,13 +50,19 @@ class Sitting:
         if budget < done:
             raise InputError(f"{store.folder}: it has {done} generations already; --generations is the total, or +N")
         record = record.model_copy(update={"space": record.space.changed(generations=budget)})
-        if verdict and verdict.generations == done == budget and not self.open_ended:
+        concluded = verdict and verdict.generations == done and verdict.recommended.seeds
+        failed_checks, finished = store.has_failed_checks(), [trial.outcome for trial in trials if trial.outcome]
+        outage = not concluded and (failed_checks or any(outcome.failed for outcome in finished[-1:]))
+        if concluded and done == budget and not self.open_ended and not failed_checks:
             store.set_record(record)
             return
         if not record.working_folder or Path(record.working_folder).is_dir():
             problem.experiment.working_folder = Path(record.working_folder) if record.working_folder else None
         with self.hardware.evaluator(problem, self.observer, record.space.search.population) as evaluator:
             store.set_record(record)
+            if outage or failed_checks:
+                store.reopen(last_failures(trials) if outage else [])
+                trials = read(store.folder).trials
             self.work(evaluator, store, record, trials)
 
     def work(self, evaluator: Evaluator, store: Store, record: RunRecord, trials: Sequence[Trial] = ()) -> None:
@@ -72,7 +79,12 @@ class Sitting:
         evaluator.watch = watch
         watch(evaluator.imported)
         search = Search(record.space, record.seed, store, record.starters, trials)
-        self._evolve(search, evaluator, store, record)
+        try:
+            self._evolve(search, evaluator, store, record)
+        except KeyboardInterrupt:  # A batch system signals every process of a job, and the workers may have been first.
+            if cut_short := [trial for when, trial in search.streak if when > time.monotonic() - SIGNAL_SECONDS]:
+                store.reopen(cut_short)
+            raise
         self.observer.confirming()
         _confirm(search.history, evaluator, store, record)
 
@@ -101,6 +113,7 @@ class Sitting:
             if time.monotonic() > (deadline() or float("inf")) or not search.advance(evaluate):
                 break
             self.observer.advanced(history)
+            search.stop_in_an_outage(evaluator)
 
 
 def _confirm(history: History, evaluator: Evaluator, store: Store, record: RunRecord) -> None:

@@ -44,7 +44,7 @@ class Run:
     def state(self) -> Literal["running", "finished", "stopped"]:
         if self.running:
             return "running"
-        concluded = self.verdict or not any(self.results)
+        concluded = self.verdict or all(trial.outcome and trial.outcome.status == "refused" for trial in self.trials)
         return "finished" if concluded and self.generations == self.budget else "stopped"
 
     @functools.cached_property

@@ -20,6 +20,7 @@ RUNS = Path("runs")
 STORE, LOCK, LOG = "run.sqlite", "run.lock", "output.log"
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"eHTM")
+_FAILED = "status NOT IN ('ok', 'refused')"
 
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
@@ -135,6 +136,22 @@ class Store:
     def finish_trial(self, number: int, outcome: Outcome) -> None:
         statement = "UPDATE trials SET status = ?, metrics = ?, reason = ?, seconds = ? WHERE trial = ?"
         self._write(statement, [(*_cells(outcome), number)])
+
+    def reopen(self, failures: Sequence[Trial]) -> None:
+        """Forget these trials' outcomes, the generations that were bred from them, failed checks and the verdict."""
+
+        def change() -> None:
+            reset = "UPDATE trials SET status = NULL, metrics = NULL, reason = NULL, seconds = NULL WHERE trial = ?"
+            self.database.executemany(reset, [(trial.number,) for trial in failures])
+            if failures:
+                self.database.execute("DELETE FROM trials WHERE generation > ?", [min(t.generation for t in failures)])
+            self.database.execute(f"DELETE FROM checks WHERE {_FAILED}")
+            self.database.execute("UPDATE run SET verdict = NULL")
+
+        self._commit(change)
+
+    def has_failed_checks(self) -> bool:
+        return bool(self.database.execute(f"SELECT 1 FROM checks WHERE {_FAILED}").fetchone())
 
     def find_check(self, stage: str, job: Job) -> Outcome | None:
         query = "SELECT status, metrics, reason, seconds FROM checks WHERE stage = ? AND genome = ? AND seed = ?"

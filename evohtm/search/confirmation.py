@@ -8,6 +8,7 @@ import numpy as np
 from evohtm.inputs import Params
 from evohtm.search.fitness import Fitness
 from evohtm.search.history import History
+from evohtm.search.loop import require_working
 from evohtm.search.seeds import Purpose, seeds
 from evohtm.trials import Estimate, Evaluate, Job, Outcome
 
@@ -95,4 +96,5 @@ class Confirmation:
         for index, outcome in self.evaluate([jobs[i] for i in missing]):
             self.ledger.add_check(stage, jobs[missing[index]], outcome)
             outcomes[missing[index]] = outcome
+        require_working([outcomes[i] for i in missing], self.history.trials, self.evaluate)
         return [[outcomes[first + i] for i in range(len(shared))] for first in range(0, len(jobs), len(shared))]
