@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from evohtm.errors import InputError
-from evohtm.experiments.base import Exhibit
+from evohtm.experiments.base import Exhibit, Resampled
 from evohtm.experiments.data.dataset import Dataset
 from evohtm.experiments.forgetting import LearnerExperiment, LearnerParameters, Lesson
 from evohtm.experiments.scoring import accuracies, class_accuracies, mean_squared_error
@@ -49,14 +49,20 @@ class LabelledRows(LearnerExperiment):
         p, rows = RowParameters.parse(params), self.data.measured(held_out)
         lesson = self._lesson(p)
         predicted = lesson.learned(p, seed).predict(self.data.scales.dense(rows.positions))
+
+        def scores(subset: np.ndarray | slice) -> Metrics:
+            if self.regress:
+                return {"mse": mean_squared_error(rows.targets[subset], predicted[subset, 0])}
+            return accuracies(rows.labels[subset], predicted[subset].argmax(axis=1))
+
         if self.regress:
-            scores = {"mse": mean_squared_error(rows.targets, predicted[:, 0])}
             forgetting = lesson.rise_in_squared_error(p, seed)
         else:
-            scores, truth = accuracies(rows.labels, predicted.argmax(axis=1)), lesson.targets.argmax(axis=1)
+            truth = lesson.targets.argmax(axis=1)
             before, after = (np.mean(y.argmax(axis=1) != truth[: len(y)]) for y in lesson.before_and_after(p, seed))
             forgetting = max(0.0, float(after - before))
-        return scores | {"forgetting": forgetting} | p.megabytes(*self.shape)
+        metrics = scores(slice(None)) | {"forgetting": forgetting} | p.megabytes(*self.shape)
+        return Resampled(metrics, map(scores, self.data.jackknife(held_out)))
 
     def foresee(self, params: Params) -> Metrics:
         return RowParameters.parse(params).megabytes(*self.shape)
@@ -66,7 +72,7 @@ class LabelledRows(LearnerExperiment):
 
     def protocol(self, params: Params) -> str:
         shown = "class by class" if RowParameters.parse(params).play == "classes" else "in order"
-        return f"{self.data.describe()} Rows are shown {shown}. Accuracy and error are for the test rows."
+        return f"{self.data.describe()} Rows are shown {shown}. Accuracy and error are for the test rows, and errors cover their luck."
 
     def baselines(self, params: Params) -> dict[str, Metrics]:
         from evohtm.experiments.data.baselines import nearest_neighbour, online_mlp

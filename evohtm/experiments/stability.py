@@ -1,12 +1,13 @@
 """McDougall's experiment: does the pooler learn codes that stay the same across an object's elements?"""
 
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from evohtm.experiments.base import Exhibit
+from evohtm.experiments.base import Exhibit, Resampled
 from evohtm.experiments.compiled import CompiledExperiment
 from evohtm.experiments.scoring import accuracies, overlaps
 from evohtm.inputs import Metrics, Params
@@ -30,6 +31,8 @@ class Task(NamedTuple):
     codes: Callable[[Pooler], np.ndarray]
     """The pooler's answer to those rows."""
     noisy_codes: Callable[[Pooler], np.ndarray] | None = None
+    jackknife: Sequence[np.ndarray] = ()
+    """Subsets of those rows to measure on as well."""
 
 
 class PoolerExperiment(CompiledExperiment):
@@ -43,14 +46,13 @@ class PoolerExperiment(CompiledExperiment):
 
     def evaluate(self, params: Params, seed: int, held_out: bool) -> Metrics:
         task, pooler, classifier = self._start(params, seed, held_out)
-        before = self._measure(task, pooler, classifier)
+        before, *before_subsets = self._measure(task, pooler, classifier, "_before")
         task.teach(pooler, classifier)
-        after = self._measure(task, pooler, classifier)
+        after, *after_subsets = self._measure(task, pooler, classifier)
         if task.noisy_codes:
             after["noisy_accuracy"] = float(np.mean(classifier.predict(task.noisy_codes(pooler)) == task.labels))
-        after["overlap_ratio"] = after["intra_overlap"] / max(after["inter_overlap"], 1e-9)
-        found = after | self.foresee(params) | {f"{name}_before": value for name, value in before.items()}
-        return {name: found[name] for name in self.metrics}
+        found = after | before | self.foresee(params)
+        return Resampled({name: found[name] for name in self.metrics}, map(operator.or_, before_subsets, after_subsets))
 
     def _start(self, params: Params, seed: int, held_out: bool) -> tuple[Task, Pooler, Classifier]:
         data_rng, model_rng = np.random.default_rng(seed).spawn(2)
@@ -58,10 +60,15 @@ class PoolerExperiment(CompiledExperiment):
         classifier = Classifier.new(p.cols, task.objects, model_rng)
         return task, Pooler(seed=model_rng, **p.model_dump()), classifier
 
-    def _measure(self, task: Task, pooler: Pooler, classifier: Classifier) -> Metrics:
-        codes = task.codes(pooler)
-        scores = accuracies(task.labels, classifier.predict(codes))
-        return scores | overlaps(codes, task.labels) | {"synapses": pooler.synapses}
+    def _measure(self, task: Task, pooler: Pooler, classifier: Classifier, suffix: str = "") -> list[Metrics]:
+        """The metrics on all rows, then on each subset."""
+        codes, synapses, results = task.codes(pooler), pooler.synapses, []
+        predicted = classifier.predict(codes)
+        for rows in (slice(None), *task.jackknife):
+            found = accuracies(task.labels[rows], predicted[rows]) | overlaps(codes[rows], task.labels[rows])
+            found |= {"overlap_ratio": found["intra_overlap"] / max(found["inter_overlap"], 1e-9), "synapses": synapses}
+            results.append({name + suffix: value for name, value in found.items()})
+        return results
 
     def exhibits(self, params: Params, seed: int) -> list[Exhibit]:
         task, pooler, classifier = self._start(params, seed, held_out=True)

@@ -39,6 +39,7 @@ class LabelledObjects(PoolerExperiment):
             lambda pooler, classifier: encoder.train(pooler, training.positions, stream, classifier, training.labels),
             measured.labels,
             lambda pooler: encoder.infer(pooler, measured.positions, rng),
+            jackknife=self.data.jackknife(held_out),
         )
 
     def rehearse(self, params: Params) -> None:
@@ -53,7 +54,7 @@ class LabelledObjects(PoolerExperiment):
         return p.passes * cycle_cost(p.pooler(len(self.data.features)), p.enc_sparsity)
 
     def protocol(self, params: Params) -> str:
-        return f"{self.data.describe()} Figures are for the test rows."
+        return f"{self.data.describe()} Figures are for the test rows, and errors cover their luck."
 
     def baselines(self, params: Params) -> dict[str, Metrics]:
         from evohtm.experiments.data.baselines import nearest_neighbour

@@ -20,6 +20,8 @@ RUNS = Path("runs")
 STORE, LOCK, LOG = "run.sqlite", "run.lock", "output.log"
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"eHTM")
+_RESAMPLES = "score"
+"""Their key among a check's metrics, of which none can have that name."""
 _FAILED = "status NOT IN ('ok', 'refused')"
 
 _SCHEMA = f"""
@@ -156,7 +158,8 @@ class Store:
     def find_check(self, stage: str, job: Job) -> Outcome | None:
         query = "SELECT status, metrics, reason, seconds FROM checks WHERE stage = ? AND genome = ? AND seed = ?"
         row = self.database.execute(query, (stage, _key(job.genome), job.seed)).fetchone()
-        return row and Outcome(row[0], json.loads(row[1]), *row[2:])
+        metrics = json.loads(row[1]) if row else {}
+        return row and Outcome(row[0], metrics, row[2], row[3], metrics.pop(_RESAMPLES, ()))
 
     def add_check(self, stage: str, job: Job, outcome: Outcome) -> None:
         row = (stage, _key(job.genome), job.seed, *_cells(outcome))
@@ -196,7 +199,8 @@ def _key(genome: Params) -> str:
 
 
 def _cells(outcome: Outcome) -> tuple[Any, ...]:
-    return outcome.status, json.dumps(outcome.metrics), outcome.reason, outcome.seconds
+    metrics = outcome.metrics | ({_RESAMPLES: outcome.resamples} if outcome.resamples else {})
+    return outcome.status, json.dumps(metrics), outcome.reason, outcome.seconds
 
 
 def _create(folder: Path, record: RunRecord) -> None:

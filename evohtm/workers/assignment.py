@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evohtm.experiments.base import Experiment
+from evohtm.experiments.base import Experiment, Resampled
 from evohtm.inputs import Params
 from evohtm.trials import Job, Outcome
 
@@ -50,7 +50,7 @@ class Assignment(NamedTuple):
             if not isinstance(number, numbers.Real) or not math.isfinite(number):
                 return Outcome("invalid", {}, f"{name} is {number!r:.60}, not a finite number")
             metrics[str(name)] = float(number)
-        return Outcome("ok", metrics)
+        return Outcome("ok", metrics, resamples=result.resamples if isinstance(result, Resampled) else ())
 
 
 def explain(error: BaseException) -> str:

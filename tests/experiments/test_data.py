@@ -218,3 +218,10 @@ def test_a_changed_table_stops_a_resume_but_saving_it_another_way_does_not():
 def test_digits_in_sequence_defeat_an_online_perceptron_but_not_the_network():
     assert evohtm.run("digits-incremental", out="run", population=2, generations=1)["accuracy"].item() > 0.75
     assert Run("run").verdict.baselines["online MLP"]["accuracy"] < 0.2
+
+
+def test_held_out_rows_of_one_class_are_refused():
+    table = clean().assign(at=range(60))
+    table.loc[36:47, "kind"] = "7"
+    with pytest.raises(InputError, match="rows to select on all have the label '7'"):
+        load(table, order="at").require_classes()

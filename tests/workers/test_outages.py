@@ -21,7 +21,7 @@ if os.path.exists("outage") and os.path.getsize("calls") > int(open("outage").re
 """
 
 
-@pytest.mark.parametrize("after", [0, 6, 14, 18, 23], ids=["start", "middle", "last generation", "race", "report"])
+@pytest.mark.parametrize("after", [0, 6, 14, 18, 29], ids=["start", "middle", "last generation", "race", "report"])
 def test_an_outage_stops_the_run_and_resume_gives_the_run_without_it(after):
     space = project(OUTAGE, population=4, generations=4)
     Path("outage").write_text(str(after))

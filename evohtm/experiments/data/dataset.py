@@ -9,6 +9,9 @@ from evohtm.errors import InputError
 from evohtm.models.scaling import Scales
 
 MAX_CLASSES = 10_000
+BLOCKS = 20
+STRETCHES = 8
+"""One sequence is cut into fewer blocks, since neighbouring rows are alike."""
 
 
 class Rows(NamedTuple):
@@ -44,6 +47,17 @@ class Dataset(NamedTuple):
     def measured(self, held_out: bool) -> Rows:
         return self.test if held_out else self.selection
 
+    def jackknife(self, held_out: bool) -> list[np.ndarray]:
+        """Masks of the test rows, each without one block. Rows that are alike by group or time share a block."""
+        count, groups = len(self.test.labels), self.test.groups
+        if groups is None:
+            blocks = np.arange(count) % BLOCKS
+        elif groups.min() < groups.max():
+            blocks = np.unique(groups, return_inverse=True)[1] % BLOCKS
+        else:
+            blocks = np.arange(count) * STRETCHES // count
+        return [blocks != block for block in np.unique(blocks)] if held_out and count > 1 else []
+
     @property
     def digest(self) -> str:
         """Of what was read, so that saving the same table another way is no change."""
@@ -63,3 +77,9 @@ class Dataset(NamedTuple):
         if not all(np.isin(rows.labels, self.training.labels).any() for rows in (self.selection, self.test)):
             problem = "the held-out rows share no label with the training rows"
             raise InputError(f"split {self.split}, {problem}; see data.group and data.order")
+        for purpose, rows in (("train", self.training), ("select", self.selection), ("test", self.test)):
+            if (rows.labels == rows.labels[0]).all():
+                raise InputError(
+                    f"split {self.split}, the rows to {purpose} on all have the label {self.label_names[rows.labels[0]]!r}, "
+                    "so they cannot show whether a model tells classes apart; add rows, or see data.group and data.order"
+                )
