@@ -104,7 +104,7 @@ def run_evohtm(_: str, name: str, seed: int, pareto: bool) -> list[float]:
         if pareto:
             genomes = best_of(task, [(t.genome, t.outcome.metrics) for t in search.history.trials], pareto)
         else:
-            genomes = [Confirmation(search.history, seed, evaluate, Forgetful()).race()]
+            genomes = [Confirmation(search.history, seed, evaluate, Forgetful()).recommend()]
         results.append(judge(task, name, genomes, pareto))
     return results
 

@@ -119,7 +119,7 @@ class Sitting:
 def _confirm(history: History, evaluator: Evaluator, store: Store, record: RunRecord) -> None:
     evaluator.log = store.log
     confirmation = Confirmation(history, record.seed, evaluator, store)
-    if (winner := confirmation.race()) is None:
+    if (winner := confirmation.recommend()) is None:
         return
     findings = confirmation.report(winner)
     experiment, params = evaluator.problem.experiment, record.space.fixed | winner

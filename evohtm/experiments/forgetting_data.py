@@ -72,7 +72,7 @@ class LabelledRows(LearnerExperiment):
 
     def protocol(self, params: Params) -> str:
         shown = "class by class" if RowParameters.parse(params).play == "classes" else "in order"
-        return f"{self.data.describe()} Rows are shown {shown}. Accuracy and error are for the test rows, and errors cover their luck."
+        return f"{self.data.describe()} Rows are shown {shown}. Figures and errors are for the test rows."
 
     def baselines(self, params: Params) -> dict[str, Metrics]:
         from evohtm.experiments.data.baselines import nearest_neighbour, online_mlp

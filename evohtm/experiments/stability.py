@@ -64,7 +64,8 @@ class PoolerExperiment(CompiledExperiment):
         """The metrics on all rows, then on each subset."""
         codes, synapses, results = task.codes(pooler), pooler.synapses, []
         predicted = classifier.predict(codes)
-        for rows in (slice(None), *task.jackknife):
+        subsets: list[Any] = [slice(None), *task.jackknife]
+        for rows in subsets:
             found = accuracies(task.labels[rows], predicted[rows]) | overlaps(codes[rows], task.labels[rows])
             found |= {"overlap_ratio": found["intra_overlap"] / max(found["inter_overlap"], 1e-9), "synapses": synapses}
             results.append({name + suffix: value for name, value in found.items()})

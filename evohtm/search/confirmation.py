@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from evohtm.inputs import Params
+from evohtm.search.evidence import MORE_FAILURES, Evidence, choose
 from evohtm.search.fitness import Fitness
 from evohtm.search.history import History
 from evohtm.search.loop import require_working
@@ -13,6 +14,11 @@ from evohtm.search.seeds import Purpose, seeds
 from evohtm.trials import Estimate, Evaluate, Job, Outcome
 
 MAX_FINALISTS = 8
+MAX_CHECKS = 3
+"""Each genome that is checked has one chance in 40 of passing a constraint that it just misses."""
+CHECK_SEEDS = 2**20
+"""Where the check's seeds start among those of the race."""
+DEFAULT_STANDS = "The default genome is recommended: no other proved both better and feasible on further seeds."
 
 
 class Ledger(Protocol):
@@ -32,24 +38,42 @@ class Confirmation:
     def __init__(self, history: History, seed: int, evaluate: Evaluate, ledger: Ledger) -> None:
         self.history, self.space, self.seed, self.evaluate, self.ledger = history, history.space, seed, evaluate, ledger
 
-    def race(self) -> Params | None:
-        """Spend at most a generation's evaluations: one shared seed for all finalists, the rest for the better half."""
+    def recommend(self) -> Params | None:
+        """Race the finalists, then check the winner against the constraints and the default genome on more seeds."""
         from evohtm.search.finalists import pick_finalists  # Its libraries need not delay the first trials.
 
-        budget = self.space.search.population
-        finalists = pick_finalists(self.history, min(max(2, budget // 2), MAX_FINALISTS))
+        finalists, reserves = pick_finalists(
+            self.history, min(max(2, self.space.search.population // 2), MAX_FINALISTS)
+        )
+        default = self.space.default_genome
+        if not (finalists := [genome for genome in finalists if genome != default]):
+            return default if reserves else None
+        winner, *others = self._race(finalists)
+        if default is None and not any(objective.constrains for objective in self.space.objectives.values()):
+            return winner
+        shared = seeds(self.seed, Purpose.RACE, CHECK_SEEDS, self.space.search.report_seeds)
+        checked: list[Evidence] = []
+        for genome in [winner, *reserves, *others][:MAX_CHECKS]:
+            if genome != default and all(genome != evidence.genome for evidence in checked):
+                checked += self._evidence("check", [genome], shared)
+                if checked[-1].surely_feasible and checked[-1].failure_rate <= MORE_FAILURES:
+                    break
+        return choose(checked, self._evidence("check", [default], shared)[0] if default else None).genome
+
+    def _race(self, finalists: list[Params]) -> list[Params]:
+        """Rank them with a generation's evaluations at most: a shared seed for all, the rest for the better half."""
         if len(finalists) < 2:
-            return finalists[0] if finalists else None
+            return finalists
+        budget = self.space.search.population
         shared = seeds(self.seed, Purpose.RACE, 0, budget)
         better = self._ranked(finalists, shared[:1])[: max(2, len(finalists) // 2)]
-        return self._ranked(better, shared[: 1 + (budget - len(finalists)) // len(better)])[0]
+        return self._ranked(better, shared[: 1 + (budget - len(finalists)) // len(better)])
 
     def _ranked(self, genomes: Sequence[Params], shared: Sequence[int]) -> list[Params]:
-        results = self._measure("race", genomes, shared)
-        estimates = [Estimate.of(genome, outcomes) for genome, outcomes in zip(genomes, results, strict=True)]
-        fitness = Fitness.of(self.space.objectives, [estimate.mean for estimate in estimates])
+        results = self._evidence("race", genomes, shared)
+        fitness = Fitness.of(self.space.objectives, [evidence.estimate.mean for evidence in results])
         # A finalist that fails or breaks a constraint on some seeds may well do so on the next ones.
-        lapses = [(~Fitness.of(self.space.objectives, [o.metrics for o in each]).feasible).sum() for each in results]
+        lapses = [len(shared) - Fitness.of(self.space.objectives, each.results).feasible.sum() for each in results]
         order = sorted(fitness.ranking(), key=lambda i: (not fitness.feasible[i], fitness.feasible[i] * lapses[i]))
         return [genomes[i] for i in order]
 
@@ -58,22 +82,13 @@ class Confirmation:
         default = self.space.default_genome
         genomes = [winner] if default in (None, winner) else [winner, default or {}]
         fresh = seeds(self.seed, Purpose.REPORT, 0, self.space.search.report_seeds)
-        results = self._measure("report", genomes, fresh)
-        estimates = [Estimate.of(genome, outcomes) for genome, outcomes in zip(genomes, results, strict=True)]
+        results = self._evidence("report", genomes, fresh)
         [[again]] = self._measure("repeat", [winner], fresh[:1])
-        notes = self._gain(results) + self._doubts(results[0], again)
-        return Findings(estimates[0], estimates[-1] if default else None, notes)
-
-    def _gain(self, results: Sequence[Sequence[Outcome]]) -> list[str]:
-        """The winner's lead, seed by seed, which cancels the luck that both had."""
-        scores = [Fitness.of(self.space.objectives, [outcome.metrics for outcome in each]).score for each in results]
-        gains = scores[0] - scores[-1]
-        gains = gains[np.abs(gains) < 1e100]
-        if len(results) < 2 or len(gains) < 2:
-            return []
-        gain, error = gains.mean(), gains.std(ddof=1) / np.sqrt(len(gains))
-        doubt = "" if gain > 2 * error else ", which is no clear gain"
-        return [f"Against the default genome, on the same seeds, it scores {gain:+.3g} ± {error:.2g}{doubt}."]
+        notes = _comparison(*results) if len(results) > 1 else [DEFAULT_STANDS] * (default == winner)
+        if results[0].feasible and not results[0].surely_feasible:
+            notes.append("It meets a constraint by less than the noise, so in truth it may miss it.")
+        notes += self._doubts(results[0].outcomes, again)
+        return Findings(results[0].estimate, results[-1].estimate if default else None, notes)
 
     def _doubts(self, outcomes: Sequence[Outcome], again: Outcome) -> list[str]:
         def values(outcome: Outcome) -> tuple[float, ...]:
@@ -89,8 +104,12 @@ class Confirmation:
             notes.append("The objective ignores its seed: every seed gave the same result, so the errors are 0.")
         return notes
 
+    def _evidence(self, stage: str, genomes: Sequence[Params], shared: Sequence[int]) -> list[Evidence]:
+        results = zip(genomes, self._measure(stage, genomes, shared), strict=True)
+        return [Evidence(self.space.objectives, *result) for result in results]
+
     def _measure(self, stage: str, genomes: Sequence[Params], shared: Sequence[int]) -> list[list[Outcome]]:
-        jobs = [Job(genome, seed, held_out=stage != "race") for genome in genomes for seed in shared]
+        jobs = [Job(genome, seed, held_out=stage in ("report", "repeat")) for genome in genomes for seed in shared]
         outcomes = {i: outcome for i, job in enumerate(jobs) if (outcome := self.ledger.find_check(stage, job))}
         missing = [i for i in range(len(jobs)) if i not in outcomes]
         for index, outcome in self.evaluate([jobs[i] for i in missing]):
@@ -98,3 +117,14 @@ class Confirmation:
             outcomes[missing[index]] = outcome
         require_working([outcomes[i] for i in missing], self.history.trials, self.evaluate)
         return [[outcomes[first + i] for i in range(len(shared))] for first in range(0, len(jobs), len(shared))]
+
+
+def _comparison(winner: Evidence, default: Evidence) -> list[str]:
+    if not (gain := winner.gain_over(default)):
+        return []
+    low, high = gain.interval
+    verdict = "a clear gain" if low > 0 else "no clear gain" if gain.value >= 0 else "worse"
+    verdict += "" if gain.value >= 0 else ": a clear loss" if high < 0 else ", though the loss is within the noise"
+    lead = f"{gain.value:+.3g} ± {gain.stderr:.2g}"
+    notes = [f"Against the default genome, on the same seeds, it scores {lead}, which is {verdict}."]
+    return notes + ["The default genome does not meet the constraints."] * (not default.feasible)

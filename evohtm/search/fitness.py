@@ -28,6 +28,10 @@ class Objective(Settings):
             raise ValueError("free_below needs a larger at_most")
         return self
 
+    @property
+    def constrains(self) -> bool:
+        return self.at_least is not None or self.at_most is not None
+
     def merit(self, values: np.ndarray) -> np.ndarray:
         """The values, turned so that more is better."""
         if self.free_below is not None and self.at_most is not None:

@@ -24,6 +24,8 @@ BOLDNESS = 2.5
 """At most this many standard deviations of doubt count as merit. Trials beside the best one teach little."""
 NEARBY_BOLDNESS = 1.5
 LEADERS = 16
+MARGIN = 1.0
+"""The search aims this many standard deviations of noise inside a constraint, so that ten seeds can confirm it."""
 
 
 class Constraints:
@@ -36,7 +38,7 @@ class Constraints:
             margins = fitness.margin[known]
             self.model = Surrogate(genes, points[known], np.arcsinh(margins / typical(np.abs(margins))))
 
-    def penalty(self, points: np.ndarray, caution: float = 0) -> np.ndarray:
+    def penalty(self, points: np.ndarray, caution: float = MARGIN) -> np.ndarray:
         """In standard deviations of whatever it is taken from. `caution` keeps that many of noise from the edge."""
         if not self.model:
             return np.zeros(len(points))

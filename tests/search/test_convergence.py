@@ -45,7 +45,7 @@ def solve(function, space, generations, seed=0):
     search = Search(space, seed, Nowhere())
     for _ in range(generations):
         search.advance(evaluate)
-    return search.history, list(Confirmation(search.history, seed, evaluate, Nowhere()).race().values())
+    return search.history, list(Confirmation(search.history, seed, evaluate, Nowhere()).recommend().values())
 
 
 def test_one_noisy_objective():
@@ -70,11 +70,10 @@ def test_a_constraint_that_cuts_off_the_optimum():
 def test_a_trial_that_met_a_noisy_constraint_by_luck_does_not_win():
     objectives = LOSS | {"level": {"goal": "max", "weight": 0, "at_least": 0.5}}
     space = space_of(cube(2), objectives)
-    for seed in range(3):
-        history, winner = solve(lambda x, rng: {"loss": x[0], "level": x[0] + rng.normal(0, 0.02)}, space, 8, seed)
-        luckiest = history.points[history.fitness.ranking()[0], 0]
-        assert luckiest < min(0.5, winner[0])
-        assert 0.495 < winner[0] < 0.56
+    runs = [solve(lambda x, rng: {"loss": x[0], "level": x[0] + rng.normal(0, 0.02)}, space, 8, n) for n in range(12)]
+    luckiest = [history.points[history.fitness.ranking()[0], 0] for history, _ in runs]
+    assert sum(x < 0.5 for x in luckiest) >= 6, "taking the best trial would often break the constraint"
+    assert [winner[0] for _, winner in runs if not 0.5 <= winner[0] < 0.56] == []
 
 
 def test_a_small_feasible_region_is_found():

@@ -80,6 +80,6 @@ class Dataset(NamedTuple):
         for purpose, rows in (("train", self.training), ("select", self.selection), ("test", self.test)):
             if (rows.labels == rows.labels[0]).all():
                 raise InputError(
-                    f"split {self.split}, the rows to {purpose} on all have the label {self.label_names[rows.labels[0]]!r}, "
-                    "so they cannot show whether a model tells classes apart; add rows, or see data.group and data.order"
+                    f"split {self.split}, the rows to {purpose} on all have the label "
+                    f"{self.label_names[rows.labels[0]]!r}; add rows of other classes, or see data.group and data.order"
                 )
