@@ -14,6 +14,8 @@ class Job(NamedTuple):
     genome: Params
     seed: int
     held_out: bool = False
+    capped: bool = True
+    """Whether it is refused if it is known to break a constraint."""
 
 
 class Outcome(NamedTuple):

@@ -2,13 +2,13 @@
 
 import statistics
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from evohtm.api.evaluator import Hardware
 from evohtm.api.observer import Observer
 from evohtm.api.problem import Problem, SpaceLike
 from evohtm.errors import InputError, RunError
-from evohtm.inputs import FIXED_MARK, Params, PathLike, read_records
+from evohtm.inputs import FIXED_MARK, Params, PathLike, read_records, unknown
 from evohtm.search.space import RESERVED
 from evohtm.trials import Estimate, Job
 
@@ -22,6 +22,8 @@ class Measurement(NamedTuple):
     estimate: Estimate
     """Its genome holds every parameter."""
     seconds: float
+    rows: str | None
+    """With a table, the rows that were measured on."""
 
     def table(self) -> "pd.DataFrame":
         import pandas as pd
@@ -29,7 +31,7 @@ class Measurement(NamedTuple):
         table = pd.DataFrame({"mean": self.estimate.mean, "stderr": self.estimate.stderr}, dtype=float).rename_axis(
             "metric"
         )
-        table.attrs = {"params": self.estimate.genome, "seconds": self.seconds}
+        table.attrs = {"params": self.estimate.genome, "seconds": self.seconds, "rows": self.rows}
         return table
 
 
@@ -41,6 +43,7 @@ def evaluate(
     seed: int = 0,
     repeats: int = 1,
     workers: int | None = None,
+    rows: Literal["test", "selection"] = "test",
     argv: Sequence[str] | None = None,
     observer: Observer | None = None,
 ) -> "pd.DataFrame":
@@ -48,7 +51,7 @@ def evaluate(
 
     `attrs` holds "params", and the mean "seconds" of one evaluation.
     """
-    return measure(space, params, set, seed, repeats, workers, observer or Observer(), argv).table()
+    return measure(space, params, set, seed, repeats, workers, observer or Observer(), argv, rows).table()
 
 
 def measure(
@@ -60,7 +63,10 @@ def measure(
     workers: int | None,
     observer: Observer,
     argv: Sequence[str] | None = None,
+    rows: str = "test",
 ) -> Measurement:
+    if rows not in ("test", "selection"):
+        raise InputError(f"--rows: {unknown('part', rows, ('test', 'selection'))}")
     if seed < 0 or not 1 <= repeats <= MAX_REPEATS:
         raise InputError(f"--seed must be 0 or more, and --repeats from 1 to {MAX_REPEATS:,}")
     problem = Problem.load(space, argv)
@@ -74,14 +80,17 @@ def measure(
     problem.check([values])
     for note in problem.experiment.notes:
         observer.note(note)
+    if problem.space.has_test_rows and rows == "test":
+        observer.note("This measures on the test rows. To compare genomes without spending them, use --rows selection.")
 
-    jobs = [Job({}, seed + repeat, held_out=True) for repeat in range(repeats)]
+    jobs = [Job({}, seed + repeat, held_out=rows == "test", capped=False) for repeat in range(repeats)]
     with Hardware(workers).evaluator(problem, observer, repeats) as evaluator:
         outcomes = [outcome for _, outcome in sorted(evaluator(jobs))]
     for job, outcome in zip(jobs, outcomes, strict=True):
         if outcome.status != "ok":
             raise RunError(f"the evaluation with seed {job.seed} failed ({outcome.status}): {outcome.reason}")
-    return Measurement(Estimate.of(values, outcomes), statistics.fmean(outcome.seconds for outcome in outcomes))
+    seconds = statistics.fmean(outcome.seconds for outcome in outcomes)
+    return Measurement(Estimate.of(values, outcomes), seconds, rows if problem.space.has_test_rows else None)
 
 
 def _parameters(record: Params, problem: Problem) -> Params:

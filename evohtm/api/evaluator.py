@@ -33,7 +33,7 @@ class Evaluator:
             self.loading_output = b""
         experiment, fixed, accepted = self.problem.experiment, self.problem.space.fixed, []
         for index, job in enumerate(jobs):
-            if not job.held_out and (refusal := self._refusal(job)):
+            if job.capped and not job.held_out and (refusal := self._refusal(job)):
                 yield index, refusal
             else:
                 accepted.append((index, job))

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from evohtm.errors import InputError
-from evohtm.inputs import FIXED_MARK, PathLike, unflatten, unknown
+from evohtm.inputs import FIXED_MARK, Params, PathLike, unflatten, unknown
 from evohtm.outputs import write_text
 from evohtm.results import formats, store
 from evohtm.results.run import Run
@@ -114,20 +114,31 @@ class Selection:
 def report(run: PathLike, *, output: PathLike | None = None, figures: PathLike | None = None) -> Path:
     """Write the HTML report, by default into the run folder, and each plot into `figures`. Returns its path."""
     from evohtm.api.matching import find_problem
+    from evohtm.experiments.base import Experiment
     from evohtm.experiments.catalog import BUILT_IN
     from evohtm.results.report import write_report
     from evohtm.search.seeds import Purpose, seeds
 
     stored, exhibits, notes = Run(run), [], []
-    if stored.best and stored.space.experiment in BUILT_IN:
+    experiment = None if stored.space.experiment in BUILT_IN else Experiment()
+
+    def allows(params: Params) -> bool:
+        try:
+            if experiment:
+                experiment.check(params)
+        except InputError:
+            return False
+        return bool(experiment)
+
+    if stored.best and not experiment:
         try:
             experiment = find_problem(stored.record, stored.folder).experiment
             seed = seeds(stored.record.seed, Purpose.REPORT, 0, 1)[0]
-            exhibits = experiment.exhibits(stored.params(stored.best.estimate.genome), seed)
+            exhibits = experiment.exhibits(stored.params(stored.best.estimate.genome), seed, stored.best.confirmed)
         except (InputError, FloatingPointError) as error:
             notes.append(f"The model's own plots are left out. {error}")
     path = _outside_the_store(Path(output)) if output is not None else stored.folder / "report.html"
-    write_report(stored, exhibits, notes, path, Path(figures) if figures is not None else None)
+    write_report(stored, exhibits, notes, allows, path, Path(figures) if figures is not None else None)
     return path
 
 

@@ -80,13 +80,13 @@ def evaluate(set: list[str], json: bool, **options: Any) -> None:
     from evohtm.cli.progress import Notes
     from evohtm.results.numbers import cells, show
 
-    estimate, seconds = measure(set=_assignments(set), observer=Notes(), **options)
+    estimate, seconds, rows = measure(set=_assignments(set), observer=Notes(), **options)
     if json:
         result = {"params": estimate.genome, "metrics": estimate.mean, "stderr": estimate.stderr, "seconds": seconds}
-        print(jsonlib.dumps(result, indent=2))
+        print(jsonlib.dumps(result | ({"rows": rows} if rows else {}), indent=2))
         return
     display.rows(["parameter", "value"], [(name, show(value)) for name, value in estimate.genome.items()])
-    display.rows(["metric", "value"], cells(estimate).items())
+    display.rows(["metric", f"on {rows} rows" if rows else "value"], cells(estimate).items())
     if estimate.seeds > 1:
         print(f"Mean ± standard error over {estimate.seeds} seeds, {seconds:.3g} s each.")
     else:

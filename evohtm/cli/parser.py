@@ -75,6 +75,7 @@ def build_parser() -> Parser:
     _add_set(evaluate)
     evaluate.add_argument("--seed", type=int, default=0, metavar="N", help="the first seed (default: 0)")
     evaluate.add_argument("--repeats", type=int, default=1, metavar="N", help="seeds to average over (default: 1)")
+    evaluate.add_argument("--rows", default="test", metavar="test|selection", help="of a table (default: test)")
     _add_workers(evaluate)
     evaluate.add_argument("--json", action="store_true", help="print JSON")
 

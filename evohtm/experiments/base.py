@@ -85,7 +85,7 @@ class Experiment:
         """What simple methods score on the held-out data."""
         return {}
 
-    def exhibits(self, params: Params, seed: int) -> list[Exhibit]:
+    def exhibits(self, params: Params, seed: int, held_out: bool) -> list[Exhibit]:
         return []
 
     def derived(self, params: Params) -> list[tuple[str, Any, str]]:

@@ -91,7 +91,7 @@ class Sine(LearnerExperiment):
     def protocol(self, params: Params) -> str:
         return f"sin 3x at 629 points, {LearnerParameters.parse(params).passes} ascending passes."
 
-    def exhibits(self, params: Params, seed: int) -> list[Exhibit]:
+    def exhibits(self, params: Params, seed: int, held_out: bool) -> list[Exhibit]:
         fitted = SINE.learned(LearnerParameters.parse(params), seed).predict(SINE.inputs)
         curves = {"x": _X[:, 0], "sin 3x": SINE.targets[:, 0], "fitted": fitted[:, 0]}
         return [Exhibit("curves", "Fitted curve", "x", "y", curves)]

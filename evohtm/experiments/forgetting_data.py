@@ -80,13 +80,14 @@ class LabelledRows(LearnerExperiment):
         online = {} if self.regress else {"online MLP": online_mlp(self.data, self._order(RowParameters.parse(params)))}
         return {"nearest neighbour": nearest_neighbour(self.data, self.regress)} | online
 
-    def exhibits(self, params: Params, seed: int) -> list[Exhibit]:
-        p, rows = RowParameters.parse(params), self.data.test
+    def exhibits(self, params: Params, seed: int, held_out: bool) -> list[Exhibit]:
+        p, rows = RowParameters.parse(params), self.data.measured(held_out)
+        row = "test row" if held_out else "selection row"
         predicted = self._lesson(p).learned(p, seed).predict(self.data.scales.dense(rows.positions))
         if self.regress:
             shown = evenly_spaced(len(predicted), 1000)
-            curves = {"test row": shown, "target": rows.targets[shown], "fitted": predicted[shown, 0]}
-            return [Exhibit("curves", "Fitted curve", "test row", "target", curves)]
+            curves = {row: shown, "target": rows.targets[shown], "fitted": predicted[shown, 0]}
+            return [Exhibit("curves", "Fitted curve", row, "target", curves)]
         present, shares = class_accuracies(rows.labels, predicted.argmax(axis=1))
         bars = {"class": [self.data.label_names[label] for label in present], "accuracy": shares}
-        return [Exhibit("bars", "Accuracy per class", "class", "accuracy on test rows", bars)]
+        return [Exhibit("bars", "Accuracy per class", "class", f"accuracy on {row}s", bars)]

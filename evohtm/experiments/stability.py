@@ -71,18 +71,21 @@ class PoolerExperiment(CompiledExperiment):
             results.append({name + suffix: value for name, value in found.items()})
         return results
 
-    def exhibits(self, params: Params, seed: int) -> list[Exhibit]:
-        task, pooler, classifier = self._start(params, seed, held_out=True)
+    def exhibits(self, params: Params, seed: int, held_out: bool) -> list[Exhibit]:
+        task, pooler, classifier = self._start(params, seed, held_out)
         before = _overlap_matrix("before", task, pooler)
         task.teach(pooler, classifier)
-        variants: dict[str, Params] = {
-            "recommended": {},
-            "no stability": {"min_stab": 0.0},
-            "one segment": {"prox_segs": 1},
-        }
-        results = [self.evaluate(params | change, seed, held_out=True) for change in variants.values()]
-        ablations = {"variant": list(variants)} | {name: [r[name] for r in results] for name in MEASURES[:3]}
-        return [before, _overlap_matrix("after", task, pooler), Exhibit("bars", "Ablations", "", "share", ablations)]
+        exhibits = [before, _overlap_matrix("after", task, pooler)]
+        variants: dict[str, Params] = {"recommended": {}}
+        if pooler.state.stable_winners:
+            variants["no stability"] = {"min_stab": 0.0}
+        if pooler.parameters.prox_segs > 1:
+            variants["one segment"] = {"prox_segs": 1}
+        if len(variants) > 1:
+            results = [self.evaluate(params | change, seed, held_out) for change in variants.values()]
+            ablations = {"variant": list(variants)} | {name: [r[name] for r in results] for name in MEASURES[:3]}
+            exhibits.append(Exhibit("bars", "Ablations", "", "share", ablations))
+        return exhibits
 
     def derived(self, params: Params) -> list[tuple[str, Any, str]]:
         return [("pp", self.pooler_parameters(params).pool_size, "Potential pool size")]

@@ -10,6 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from evohtm.experiments.base import Exhibit
+from evohtm.inputs import Params
 from evohtm.outputs import one_line
 from evohtm.results.charts import COLOURS, GREY, Chart, draw_curves, label
 from evohtm.results.formats import records
@@ -49,7 +50,7 @@ def progress(trials: pd.DataFrame) -> Chart:
     return Chart("progress", "Score by generation", data.reset_index(), draw)
 
 
-def fronts(run: Run, trials: pd.DataFrame) -> list[Chart]:
+def fronts(run: Run, trials: pd.DataFrame, best: Params) -> list[Chart]:
     """A chart for each pair of objectives. Infeasible trials would only squeeze the front into a corner."""
     front, trials = drawable(run, run.pareto()), trials[trials["feasible"]] if trials["feasible"].any() else trials
     shown = front.iloc[evenly_spaced(len(front), MAX_HOVERS)]
@@ -62,8 +63,7 @@ def fronts(run: Run, trials: pd.DataFrame) -> list[Chart]:
             axes.scatter(front[x], front[y], 10, BLUE, linewidths=0, label="Pareto front")
             for index, point in enumerate(zip(shown[x], shown[y], strict=True)):
                 axes.plot(*point, "o", color=BLUE, markersize=4.5, gid=f"hover-{index}", in_layout=False)
-            if run.best:
-                _mark(axes, run.best.estimate.mean[x], run.best.estimate.mean[y])
+            _mark(axes, best[x], best[y])
             for name, scale, axis in ((x, axes.set_xscale, axes.xaxis), (y, axes.set_yscale, axes.yaxis)):
                 if 0 < trials[name].min() < trials[name].max() / 1000 and run.space.objectives[name].goal == "min":
                     scale("log")
@@ -77,7 +77,7 @@ def fronts(run: Run, trials: pd.DataFrame) -> list[Chart]:
     return [chart(*pair) for pair in itertools.islice(itertools.combinations(run.space.objectives, 2), MAX_PAIRS)]
 
 
-def gene(run: Run, trials: pd.DataFrame, name: str) -> Chart:
+def gene(run: Run, trials: pd.DataFrame, best: Params, name: str) -> Chart:
     about, data = run.space.genes[name], trials[[name, "score", "feasible"]].dropna()
     place = about.choices.index if about.choices else float
 
@@ -98,8 +98,7 @@ def gene(run: Run, trials: pd.DataFrame, name: str) -> Chart:
             axes.scatter(x[rows], data["score"][rows], 7, colour, alpha=0.6, linewidths=0)
         for bound in () if about.choices else (about.low, about.high):
             axes.axvline(bound or 0, color=GREY, linewidth=0.6, linestyle=":")
-        if run.best:
-            _mark(axes, place(run.best.estimate.genome[name]), run.best.score)
+        _mark(axes, place(best[name]), best["score"])
         axes.set(xlabel=label(name), ylabel="score")
         _focus(axes, data["score"].to_numpy())
 
@@ -113,7 +112,7 @@ def importance(shares: pd.Series) -> Chart:
 
     def draw(axes: Axes) -> None:
         axes.barh(range(len(shown)), shown, tick_label=[label(name) for name in shown.index])
-        axes.set(xlabel="share of the variation explained")
+        axes.set(xlabel="share of the variation explained, in unseen trials")
         axes.invert_yaxis()
 
     return Chart("importance", "Gene importance", shares.rename_axis("gene").reset_index(name="importance"), draw)

@@ -1,15 +1,18 @@
 """The HTML report: one file, with no scripts and nothing to fetch."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import jinja2
+import pandas as pd
 
 from evohtm.experiments.base import Exhibit
+from evohtm.inputs import Params
 from evohtm.outputs import make_folder, write_text
 from evohtm.results import insights, plots
 from evohtm.results.charts import Chart
+from evohtm.results.formats import records
 from evohtm.results.run import Run
 from evohtm.results.summary import summarize, without_result
 from evohtm.results.toml_text import toml_lines
@@ -17,8 +20,17 @@ from evohtm.results.toml_text import toml_lines
 MAX_CAUSES = 50
 
 
-def write_report(run: Run, exhibits: Sequence[Exhibit], notes: Sequence[str], path: Path, figures: Path | None) -> None:
-    charts = _charts(run) | {"model": [plots.exhibit(item) for item in exhibits]}
+def write_report(
+    run: Run,
+    exhibits: Sequence[Exhibit],
+    notes: Sequence[str],
+    allows: Callable[[Params], bool],
+    path: Path,
+    figures: Path | None,
+) -> None:
+    """`allows` says whether the model takes some parameters."""
+    shares = insights.importances(run)
+    charts = _charts(run, shares) | {"model": [plots.exhibit(item) for item in exhibits]}
     environment = jinja2.Environment(loader=jinja2.PackageLoader("evohtm.results"), autoescape=True, trim_blocks=True)
     failures = run.failures()
     page = environment.get_template("report.html").render(
@@ -29,7 +41,7 @@ def write_report(run: Run, exhibits: Sequence[Exhibit], notes: Sequence[str], pa
         notes=notes,
         undrawn=len(run.trials) - len(plots.drawable(run, run.all())),
         convergence=run.best and insights.last_improvement(run),
-        bounds=insights.genes_at_bounds(run),
+        bounds=insights.genes_at_bounds(run, list(shares.index), allows),
         failures=failures[:MAX_CAUSES],
         other_failures=sum(count for _, count, _ in failures[MAX_CAUSES:]),
         space=_space_as_toml(run),
@@ -40,18 +52,18 @@ def write_report(run: Run, exhibits: Sequence[Exhibit], notes: Sequence[str], pa
             chart.save(make_folder(figures))
 
 
-def _charts(run: Run) -> dict[str, list[Chart]]:
+def _charts(run: Run, shares: pd.Series) -> dict[str, list[Chart]]:
     if not run.best:
         return {}
-    trials, shares = plots.drawable(run, run.all()), insights.importances(run)
+    trials, [best] = plots.drawable(run, run.all()), records(run.top(1))
     if trials["score"].isna().all():
         return {}
-    genes = list(run.space.genes if shares.empty else shares.index)[: plots.MAX_GENES]
+    genes = list(dict.fromkeys([*shares.index, *run.space.genes]))[: plots.MAX_GENES]
     return {
         "progress": [plots.progress(trials)],
         "importance": [] if shares.empty else [plots.importance(shares)],
-        "fronts": plots.fronts(run, trials),
-        "genes": [plots.gene(run, trials, name) for name in genes],
+        "fronts": plots.fronts(run, trials, best),
+        "genes": [plots.gene(run, trials, best, name) for name in genes],
     }
 
 

@@ -97,28 +97,42 @@ class Run:
 
     def top(self, count: int) -> pd.DataFrame:
         """A record per genome: the recommended one, then the others by their figures."""
-        estimates, fitness = self._genomes()
-        return self._pick(estimates, fitness.ranking(), count)
+        entries, fitness = self._genomes()
+        return self._pick(entries, fitness.ranking(), count)
 
     def pareto(self) -> pd.DataFrame:
-        """Like `top`, for the feasible genomes that no other beats on every objective."""
-        estimates, fitness = self._genomes()
-        return self._pick(estimates, fitness.front(), len(estimates))
+        """Like `top`, for the feasible genomes that no other beats on every objective.
 
-    def _genomes(self) -> tuple[list[Estimate | list[Trial]], Fitness]:
-        """Each genome's confirmed estimate or else its trials, and their fitness."""
+        A feasible recommended genome is always among them, since the trials that seem to beat it may be lucky.
+        """
+        entries, fitness = self._genomes()
+        return self._pick(entries, fitness.front(), len(entries), bool(self.best and self.best.feasible))
+
+    @property
+    def _confirmed(self) -> dict[tuple[Any, ...], Estimate]:
+        estimates = (self.verdict.recommended, self.verdict.default) if self.verdict else ()
+        return {tuple(e.genome.values()): e for e in estimates if e and e.seeds}
+
+    def _genomes(self) -> tuple[dict[tuple[Any, ...], Estimate | list[Trial]], Fitness]:
+        """Each genome's trials or, where it compares with them, its confirmed estimate; and their fitness."""
         groups: dict[tuple[Any, ...], list[Trial]] = collections.defaultdict(list)
         for trial, result in zip(self.trials, self.results, strict=True):
             if result:
                 groups[tuple(trial.genome.values())].append(trial)
-        confirmed = (self.verdict.recommended, self.verdict.default) if self.verdict else ()
-        entries = list((groups | {tuple(e.genome.values()): e for e in confirmed if e and e.seeds}).values())
-        return entries, Fitness.of(self.space.objectives, [_mean(entry) for entry in entries])
+        entries = groups | ({} if self.space.has_test_rows else self._confirmed)
+        return entries, Fitness.of(self.space.objectives, [_mean(entry) for entry in entries.values()])
 
-    def _pick(self, entries: list[Estimate | list[Trial]], order: np.ndarray, count: int) -> pd.DataFrame:
-        winner = self.verdict.recommended if self.verdict else None
-        chosen = sorted((entries[row] for row in order), key=lambda entry: entry != winner)[:count]
-        return self._estimates([_estimate(entry) for entry in chosen], [isinstance(e, Estimate) for e in chosen])
+    def _pick(
+        self, entries: dict[tuple[Any, ...], Any], order: np.ndarray, count: int, with_winner: bool = True
+    ) -> pd.DataFrame:
+        keys, confirmed = list(entries), self._confirmed
+        first = [key for key in list(confirmed)[:1] if key in entries and with_winner]
+        chosen = list(dict.fromkeys([*first, *(keys[row] for row in order[:count])]))[:count]
+        table = self._estimates([_estimate(entries[key]) for key in chosen], [key in confirmed for key in chosen])
+        if self.space.has_test_rows:
+            tested = pd.DataFrame([confirmed[key].mean if key in confirmed else {} for key in chosen], dtype=float)
+            table[[f"test_{name}" for name in tested]] = tested
+        return table
 
     def _estimates(self, estimates: list[Estimate], confirmed: list[bool]) -> pd.DataFrame:
         table = self._records([e.genome for e in estimates], [e.mean for e in estimates]).assign(confirmed=confirmed)

@@ -71,6 +71,11 @@ class Space(Settings):
         genome = {name: gene.nearest(gene.default) for name, gene in self.genes.items()}
         return None if any(gene.default is None for gene in self.genes.values()) else genome
 
+    @property
+    def has_test_rows(self) -> bool:
+        """Whether a built-in experiment keeps some rows of a table from the search."""
+        return self.data is not None and ":" not in self.experiment
+
     def probes(self) -> list[Params]:
         """Parameters that cover what the search may try: the centre, then each gene at each extreme."""
         if not self.genes:

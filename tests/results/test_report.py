@@ -1,4 +1,5 @@
 import os
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -41,7 +42,7 @@ def view():
 
 @needs_chromium
 def test_the_poolers_report_draws_every_plot(view):
-    evohtm.run(out="run", population=8, generations=2)
+    evohtm.run(out="run", population=8, generations=8)
     cli("report", "run", "--figures", "figures")
     page = view("run/report.html")
     titles = page.locator("figcaption").all_text_contents()
@@ -92,7 +93,7 @@ def test_the_report_names_what_matters_and_the_command_that_repeats_the_run():
     )
     evohtm.run(space, out="run", seed=3, set={"z": 0.01})
     assert "best genomes sit at its lower bound, -1" in evohtm.report("run", figures="figures").read_text()
-    assert pd.read_csv("figures/importance.csv")["gene"].tolist() == ["x", "y"]
+    assert pd.read_csv("figures/importance.csv")["gene"].tolist()[0] == "x"
     cli(*shlex.split(Run("run").repeating_command)[1:], "--out", "again")
     assert records("again") == records("run")
 
@@ -108,3 +109,37 @@ def test_the_report_ignores_the_users_matplotlib_settings_and_takes_any_text():
     with matplotlib.rc_context({"axes.facecolor": "#123456", "text.usetex": True}):
         assert "#123456" not in evohtm.report("run").read_text()
         assert matplotlib.rcParams["axes.facecolor"] == "#123456"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pure_noise_gets_no_advice(seed):
+    evohtm.run(project("return {'loss': random.random()}", generations=10), out="run", seed=seed)
+    page = evohtm.report("run").read_text()
+    assert "No gene has an effect" in page
+    assert [advice for advice in ("wider range", "may help") if advice in page] == []
+
+
+def test_more_generations_are_advised_only_while_the_search_gains():
+    genes = "\n".join(f"x{i} = {{ low = 0, high = 1 }}" for i in range(4))
+    space = project("return {'loss': sum((x - 0.13) ** 2 for x in params.values())}", genes, generations=3)
+    evohtm.run(space, out="run")
+    assert "more generations may help" in evohtm.report("run").read_text()
+    evohtm.resume("run", generations=20)
+    assert "no clear improvement" in evohtm.report("run").read_text()
+
+
+def test_no_advice_that_the_model_forbids_and_no_ablation_that_changes_nothing():
+    space = {
+        "experiment": "stability",
+        "fixed": {"enc_size": 256, "objects": 4, "elements": 3, "cycles": 100, "min_stab": 0.0},
+        "genes": {
+            "prox_segs": {"low": 1, "high": 4, "integer": True},
+            "cols": {"low": 600, "high": 3000, "integer": True},
+        },
+        "objectives": {"memory_mb": {"goal": "min"}},
+    }
+    evohtm.run(space, out="run", generations=6)
+    page = evohtm.report("run", figures="figures").read_text()
+    assert set(pd.read_csv("figures/importance.csv")["gene"]) == {"cols", "prox_segs"}
+    assert re.findall(r"<li>(\w+): .* bound", page) == ["cols"]
+    assert "Ablations" not in page

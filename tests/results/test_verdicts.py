@@ -10,7 +10,7 @@ import evohtm
 from evohtm.search.evidence import Evidence, choose
 from evohtm.search.fitness import Objective
 from evohtm.trials import Outcome
-from tests.helpers import project, query
+from tests.helpers import cli, project, query
 
 X = "x = { low = 0, high = 1, default = 0.1 }"
 
@@ -90,3 +90,20 @@ def test_test_rows_choose_nothing_and_a_loss_on_them_is_called_a_loss():
     space = table_space(reversing_table(), {"eta": {"choices": [0.0, 0.03], "default": 0.0}}, order="t")
     assert evohtm.run(space, out="run")["eta"].item() == 0.03
     assert "a clear loss" in summary()
+
+
+def test_no_column_mixes_test_and_selection_rows_and_evaluate_says_which_it_uses():
+    space = table_space(reversing_table(), {"eta": {"low": 0.02, "high": 0.05, "default": 0.03}}, order="t")
+    evohtm.run(space, out="run")
+    top = evohtm.export("run", top=4)
+    assert (top["accuracy"].tolist(), top["test_accuracy"].dropna().tolist()) == ([1] * 4, [0])
+    for rows, accuracy in (("test", 0), ("selection", 1)):
+        measured = evohtm.evaluate(space, rows=rows)
+        assert (measured.attrs["rows"], measured.loc["accuracy", "mean"]) == (rows, accuracy)
+    assert "test rows" in cli("evaluate", "digits-incremental", "--json").stderr
+
+
+def test_lucky_trials_do_not_push_the_recommended_genome_off_the_front():
+    body = "return {'gain': params['x'] + random.gauss(0, 1), 'cost': params['x'] + random.gauss(0, 1)}"
+    best = evohtm.run(project(body, X, 'gain = { goal = "max" }\ncost = { goal = "min", weight = 0.1 }'), out="run")
+    assert evohtm.export("run", pareto=True).head(1).equals(best)
