@@ -116,12 +116,15 @@ def test_the_largest_float_as_a_penalty(selection):
     assert winner[0] == pytest.approx(0.2, abs=0.02)
 
 
-def test_a_narrow_basin_is_found_beside_a_broad_one():
+@pytest.mark.parametrize("restarts", [True, False])
+def test_a_narrow_basin_is_found_beside_a_broad_one_thanks_to_restarts(restarts, monkeypatch):
     def loss(x, _):
-        return {"loss": min(np.sum((np.array(x) - 0.25) ** 2), 12 * np.sum((np.array(x) - 0.85) ** 2) - 0.3)}
+        return {"loss": min(np.sum((np.array(x) - 0.25) ** 2), 3 * np.sum((np.array(x) - 0.9) ** 2) - 0.1)}
 
-    _, winner = solve(loss, space_of(cube(2)), 45)
-    assert winner == pytest.approx([0.85, 0.85], abs=0.02)
+    if not restarts:
+        monkeypatch.setattr(Schedule, "island", lambda _, generations: 0 * generations)
+    winners = [solve(loss, space_of(cube(4)), 70, seed)[1] for seed in range(3)]
+    assert (sum(winner == pytest.approx([0.9] * 4, abs=0.02) for winner in winners) >= 2) == restarts
 
 
 def test_a_scout_starts_afresh_and_the_champion_sees_all():
