@@ -14,10 +14,11 @@ from evohtm.search.fitness import Fitness
 from evohtm.search.genes import Genes
 from evohtm.thinning import evenly_spaced
 
-MAX_SAMPLE = 3000
+MAX_SAMPLE = 2000
 MIN_SAMPLE = 10
 MAX_GENES = 24
 """Only so many are tested: those that the first forest splits on most."""
+SHUFFLES = 4
 SIGNIFICANCE = 0.01
 NEAR_BOUND = 0.02
 NEGLIGIBLE = 0.01
@@ -39,11 +40,11 @@ def importances(run: Run) -> pd.Series:
     for seen, unseen in KFold(4, shuffle=True, random_state=0).split(points):
         forest = ExtraTreesRegressor(32, min_samples_leaf=2, random_state=0).fit(points[seen], ranks[seen])
         tested = tested if len(tested) else np.argsort(-forest.feature_importances_)[:MAX_GENES]
-        versions = np.repeat(points[None, unseen], 1 + len(tested), axis=0)
+        versions = np.tile(points[unseen], (1 + len(tested), SHUFFLES, 1))
         for version, gene in zip(versions[1:], tested, strict=True):
-            version[:, gene] = rng.choice(points[:, gene], len(unseen))
-        predicted = forest.predict(np.concatenate(versions)).reshape(len(versions), -1)
-        errors.append((np.vstack([np.full(len(unseen), ranks.mean()), predicted]) - ranks[unseen]) ** 2)
+            version[:, gene] = rng.choice(points[:, gene], len(version))
+        predicted = forest.predict(np.concatenate(versions)).reshape(len(versions), SHUFFLES, -1)
+        errors.append(np.vstack([(ranks.mean() - ranks[unseen]) ** 2, ((predicted - ranks[unseen]) ** 2).mean(axis=1)]))
     guessing, whole, *shuffled = np.hstack(errors)
     if not _clearly_positive(guessing - whole):
         return pd.Series(dtype=float)

@@ -116,8 +116,6 @@ class Store:
     def __init__(self, folder: Path, database: sqlite3.Connection, announce: Callable[[str], None]) -> None:
         self.folder, self.database, self.announce = folder, database, announce
         self.log_file = folder.resolve() / LOG
-        # A commit deletes the journal. Only EXTRA syncs that, so that a power loss cannot undo the commit.
-        self._commit(lambda: database.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON"))
 
     @classmethod
     @contextlib.contextmanager
@@ -184,6 +182,8 @@ class Store:
         with _writing(self.folder):
             while True:
                 try:
+                    # A commit deletes the journal. Only EXTRA syncs that, so that a power loss cannot undo it.
+                    self.database.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON")
                     with self.database:
                         change()
                     return

@@ -101,7 +101,7 @@ class Confirmation:
         if outcomes[0].status == again.status == "ok" and not np.allclose(values(outcomes[0]), values(again), 1e-9, 0):
             notes.append("The objective gave two answers for one seed, so this run cannot be repeated exactly.")
         elif len(good) > 1 and len({tuple(outcome.metrics.values()) for outcome in good}) == 1:
-            notes.append("The objective ignores its seed: every seed gave the same result, so the errors are 0.")
+            notes.append("The objective ignores its seed: every seed gave the same result.")
         return notes
 
     def _evidence(self, stage: str, genomes: Sequence[Params], shared: Sequence[int]) -> list[Evidence]:

@@ -116,15 +116,28 @@ def test_the_largest_float_as_a_penalty(selection):
     assert winner[0] == pytest.approx(0.2, abs=0.02)
 
 
-@pytest.mark.parametrize("restarts", [True, False])
-def test_a_narrow_basin_is_found_beside_a_broad_one_thanks_to_restarts(restarts, monkeypatch):
-    def loss(x, _):
-        return {"loss": min(np.sum((np.array(x) - 0.25) ** 2), 3 * np.sum((np.array(x) - 0.9) ** 2) - 0.1)}
+@pytest.mark.parametrize("seed", range(2))
+def test_a_narrow_basin_is_found_beside_a_broad_one_only_by_a_restart(seed, monkeypatch):
+    def loss(x):
+        return min(np.sum((np.array(x) - 0.25) ** 2), 2 * np.sum((np.array(x) - 0.7) ** 2) - 0.05)
 
-    if not restarts:
-        monkeypatch.setattr(Schedule, "island", lambda _, generations: 0 * generations)
-    winners = [solve(loss, space_of(cube(4)), 70, seed)[1] for seed in range(3)]
-    assert (sum(winner == pytest.approx([0.9] * 4, abs=0.02) for winner in winners) >= 2) == restarts
+    def generations_needed(most):
+        """After an opening that has stayed in the broad basin."""
+        opening = np.random.default_rng(seed).normal(0.25, 0.08, (8 * Schedule.of(4, 8).opening, 4)).clip(0, 1)
+        trials = [
+            Trial(n, n // 8, dict(zip(cube(4), x.tolist(), strict=True)), n, Outcome("ok", {"loss": loss(x)}))
+            for n, x in enumerate(opening)
+        ]
+        search = Search(space_of(cube(4)), seed, Nowhere(), trials=trials)
+        for generation in range(most):
+            search.advance(lambda jobs: enumerate(Outcome("ok", {"loss": loss(list(j.genome.values()))}) for j in jobs))
+            if search.history.fitness.score.max() > 0.04:
+                return generation
+        return None
+
+    assert (needed := generations_needed(100))
+    monkeypatch.setattr(Schedule, "island", lambda _, generations: 0 * generations)
+    assert generations_needed(needed + 20) is None
 
 
 def test_a_scout_starts_afresh_and_the_champion_sees_all():
