@@ -15,11 +15,11 @@ import pandas as pd
 
 import evohtm
 from evohtm.api.evaluator import Hardware
-from evohtm.api.problem import Problem
-from evohtm.results import store
+from evohtm.genes import Genes
 from evohtm.search import loop
-from evohtm.search.genes import Genes
-from evohtm.trials import Job
+from evohtm.storage import store
+from evohtm.tasks.problem import Problem
+from evohtm.trial import Job
 from tests.helpers import COMMAND, cli, finished_trials, project, query, wait_for
 
 TRIVIAL = "return {'a': sum(params.values()), 'b': sum(v * v for v in params.values()), 'c': seed % 7}"

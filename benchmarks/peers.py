@@ -9,9 +9,9 @@ from collections.abc import Callable
 import numpy as np
 
 from benchmarks.problems import Problem
+from evohtm.genes import Genes
 from evohtm.inputs import Metrics, Params
-from evohtm.search.fitness import Fitness
-from evohtm.search.genes import Genes
+from evohtm.objectives import Fitness
 
 Tried = list[tuple[Params, Metrics]]
 FAILED = 1e6

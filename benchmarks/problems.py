@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn import datasets, decomposition, ensemble, model_selection, pipeline, preprocessing, svm
 
-from evohtm.experiments.catalog import build_experiment
 from evohtm.inputs import Metrics, Params
-from evohtm.search.space import Space, find_space, load_space
+from evohtm.space import Space, find_space, load_space
+from evohtm.tasks.catalog import build_experiment
 
 
 class Problem(NamedTuple):

@@ -15,8 +15,8 @@ from scipy import stats
 
 from benchmarks.peers import PEERS, Tried, measure
 from benchmarks.problems import Problem, problem
-from evohtm.search.fitness import Fitness
-from evohtm.trials import Estimate, Outcome
+from evohtm.objectives import Fitness
+from evohtm.trial import Estimate, Outcome
 
 SINGLE = [
     "quick",
@@ -86,7 +86,7 @@ def run_evohtm(_: str, name: str, seed: int, pareto: bool) -> list[float]:
     """With the default population. The final race, which takes one generation's evaluations, counts."""
     from evohtm.search.confirmation import Confirmation
     from evohtm.search.loop import Search
-    from evohtm.search.space import SearchSettings
+    from evohtm.space import SearchSettings
 
     task = problem(name, seed)
     population = SearchSettings().population

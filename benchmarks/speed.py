@@ -16,12 +16,12 @@ from tabulate import tabulate
 
 from benchmarks import interfaces
 from benchmarks.interfaces import seconds
-from evohtm.experiments.forgetting import SINE
-from evohtm.experiments.stability import ObjectParameters, RandomObjects
+from evohtm.genes import Genes
 from evohtm.models import streams
 from evohtm.models.rbf.network import Network, NetworkParameters
-from evohtm.search.genes import Genes
-from evohtm.search.space import find_space, load_space
+from evohtm.space import find_space, load_space
+from evohtm.tasks.forgetting import SINE
+from evohtm.tasks.stability import ObjectParameters, RandomObjects
 from tests.reference import ReferenceClassifier, ReferenceNetwork, ReferencePooler
 
 REFERENCE_CYCLES = 5000

@@ -13,8 +13,8 @@ from tabulate import tabulate
 from benchmarks.search import Forgetful
 from evohtm.search.confirmation import Confirmation, Findings
 from evohtm.search.loop import Search
-from evohtm.search.space import Space
-from evohtm.trials import Outcome
+from evohtm.space import Space
+from evohtm.trial import Outcome
 
 GENERATIONS = 8
 GENES = {f"x{i}": {"low": 0, "high": 1, "default": 0.1} for i in range(5)}

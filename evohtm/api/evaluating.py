@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from evohtm.api.evaluator import Hardware
 from evohtm.api.observer import Observer
-from evohtm.api.problem import Problem, SpaceLike
 from evohtm.errors import InputError, RunError
 from evohtm.inputs import FIXED_MARK, Params, PathLike, read_records, unknown
-from evohtm.search.space import RESERVED
-from evohtm.trials import Estimate, Job
+from evohtm.space import RESERVED
+from evohtm.tasks.problem import Problem, SpaceLike
+from evohtm.trial import Estimate, Job
 
 if TYPE_CHECKING:
     import pandas as pd

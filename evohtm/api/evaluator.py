@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from evohtm.api.observer import Observer
-from evohtm.api.problem import Problem
 from evohtm.errors import InputError, RunError
-from evohtm.search.fitness import Fitness
-from evohtm.trials import Job, Outcome
-from evohtm.workers.pool import LocalPool, Pool
-from evohtm.workers.process import WORKER_NUMBER
-from evohtm.workers.resources import default_workers
+from evohtm.execution.pool import LocalPool, Pool
+from evohtm.execution.process import WORKER_NUMBER
+from evohtm.execution.resources import default_workers
+from evohtm.objectives import Fitness
+from evohtm.tasks.problem import Problem
+from evohtm.trial import Job, Outcome
 
 
 class Evaluator:
@@ -89,7 +89,7 @@ class Hardware(NamedTuple):
             workers = self.workers or default_workers(problem.worker_megabytes)
             return LocalPool(problem.assignment(), workers, observer.note)
         try:
-            from evohtm.workers import cluster
+            from evohtm.execution import cluster
         except ImportError:
             raise InputError("--scheduler needs Dask; install evohtm with its extra `dask`") from None
         return cluster.DaskPool(self.scheduler, problem.assignment(), observer.note, self.deadline)

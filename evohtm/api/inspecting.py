@@ -9,11 +9,12 @@ import pandas as pd
 from evohtm.errors import InputError
 from evohtm.inputs import FIXED_MARK, Params, PathLike, unflatten, unknown
 from evohtm.outputs import write_text
-from evohtm.results import formats, store
-from evohtm.results.run import Run
-from evohtm.results.summary import summarize, without_result
-from evohtm.results.toml_text import toml_lines
-from evohtm.search.space import RESERVED
+from evohtm.reporting import formats
+from evohtm.reporting.run import Run
+from evohtm.reporting.summary import summarize, without_result
+from evohtm.space import RESERVED
+from evohtm.storage import store
+from evohtm.toml_text import toml_lines
 
 OVERVIEW = ["run", "state", "generations", "budget", "evaluations", "failed", "score", "feasible", "confirmed"]
 
@@ -114,10 +115,10 @@ class Selection:
 def report(run: PathLike, *, output: PathLike | None = None, figures: PathLike | None = None) -> Path:
     """Write the HTML report, by default into the run folder, and each plot into `figures`. Returns its path."""
     from evohtm.api.matching import find_problem
-    from evohtm.experiments.base import Experiment
-    from evohtm.experiments.catalog import BUILT_IN
-    from evohtm.results.report import write_report
+    from evohtm.reporting.report import write_report
     from evohtm.search.seeds import Purpose, seeds
+    from evohtm.tasks.base import Experiment
+    from evohtm.tasks.catalog import BUILT_IN
 
     stored, exhibits, notes = Run(run), [], []
     experiment = None if stored.space.experiment in BUILT_IN else Experiment()

@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from evohtm.api.problem import Problem
 from evohtm.errors import InputError
 from evohtm.inputs import Params, flatten
-from evohtm.results.records import RunRecord
-from evohtm.search.space import Space
+from evohtm.space import Space
+from evohtm.storage.records import RunRecord
+from evohtm.tasks.problem import Problem
 
 
 def find_problem(record: RunRecord, folder: Path) -> Problem:

@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from evohtm.search.history import History
-from evohtm.trials import Outcome
+from evohtm.trial import Outcome
 
 
 class Observer:

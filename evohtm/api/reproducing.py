@@ -9,12 +9,12 @@ import pandas as pd
 from evohtm.api.evaluating import measure
 from evohtm.api.observer import Observer
 from evohtm.errors import InputError
-from evohtm.experiments.catalog import BUILT_IN
 from evohtm.inputs import Params, PathLike, unknown
 from evohtm.outputs import make_folder, write_text
-from evohtm.results.formats import as_csv
-from evohtm.results.store import RUNS
-from evohtm.search.space import bundled_spaces
+from evohtm.reporting.formats import as_csv
+from evohtm.space import bundled_spaces
+from evohtm.storage.store import RUNS
+from evohtm.tasks.catalog import BUILT_IN
 
 TOLERANCES = {
     "inter_overlap": (0.08, 0.0015),
@@ -71,9 +71,9 @@ def _stability(observer: Observer) -> pd.DataFrame:
 
 
 def _forgetting(folder: Path) -> pd.DataFrame:
-    from evohtm.experiments.forgetting import SINE, LearnerParameters
-    from evohtm.experiments.scoring import mean_squared_error
-    from evohtm.results.charts import stacked_curves
+    from evohtm.reporting.charts import stacked_curves
+    from evohtm.tasks.forgetting import SINE, LearnerParameters
+    from evohtm.tasks.scoring import mean_squared_error
 
     def fits(change: Params, seed: int) -> list[np.ndarray]:
         learner, curves = SINE.learned(LearnerParameters.parse(change | {"passes": 0}), seed), []

@@ -14,16 +14,16 @@ import tomlkit
 
 from evohtm.api.evaluator import Hardware
 from evohtm.api.observer import Observer
-from evohtm.api.problem import Problem
+from evohtm.data.dataset import Dataset
+from evohtm.data.parsing import load_dataset
+from evohtm.data.settings import DIGITS
 from evohtm.errors import InputError
-from evohtm.experiments.catalog import BUILT_IN
-from evohtm.experiments.data.dataset import Dataset
-from evohtm.experiments.data.parsing import load_dataset
-from evohtm.experiments.data.settings import DIGITS
 from evohtm.inputs import Params, PathLike, flatten, read_bytes, read_text
 from evohtm.outputs import write_text
-from evohtm.results.toml_text import toml_lines, toml_value
-from evohtm.search.space import RESERVED, bundled_spaces, find_space, load_space
+from evohtm.space import RESERVED, bundled_spaces, find_space, load_space
+from evohtm.tasks.catalog import BUILT_IN
+from evohtm.tasks.problem import Problem
+from evohtm.toml_text import toml_lines, toml_value
 
 TRAINING_CYCLES = 20_000
 """A table is passed over until about this many rows were shown."""

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 from evohtm.api.evaluator import Hardware
 from evohtm.api.matching import find_problem, require_same_run
 from evohtm.api.observer import Observer
-from evohtm.api.problem import Problem, SpaceLike
-from evohtm.api.sitting import Sitting
 from evohtm.api.starters import read_starters
 from evohtm.errors import InputError
 from evohtm.inputs import Params, PathLike
-from evohtm.results import store
-from evohtm.results.records import RunRecord
-from evohtm.results.store import RUNS, Store
-from evohtm.results.toml_text import toml_value
+from evohtm.storage import store
+from evohtm.storage.records import RunRecord
+from evohtm.storage.store import RUNS, Store
+from evohtm.study import Sitting
+from evohtm.tasks.problem import Problem, SpaceLike
+from evohtm.toml_text import toml_value
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -99,7 +99,7 @@ def resume(
 
 
 def _result(folder: Path, working_folder: Path) -> "pd.DataFrame":
-    from evohtm.results.run import Run  # pandas is slow to import, and the first trials need not wait for it.
+    from evohtm.reporting.run import Run  # pandas is slow to import, and the first trials need not wait for it.
 
     table = Run(working_folder / folder).recommended()
     table.attrs["run"] = str(folder)

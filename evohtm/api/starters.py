@@ -6,16 +6,16 @@ import numpy as np
 
 from evohtm.api.observer import Observer
 from evohtm.errors import InputError
+from evohtm.genes import Genes
 from evohtm.inputs import Params, PathLike, flatten, read_records
-from evohtm.search.fitness import Fitness
-from evohtm.search.genes import Genes
-from evohtm.search.space import Space
+from evohtm.objectives import Fitness
+from evohtm.space import Space
 
 
 def read_starters(source: PathLike, space: Space, observer: Observer) -> list[Params]:
     """The best of them, for at most half of the first population."""
-    from evohtm.results.formats import records
-    from evohtm.results.run import Run
+    from evohtm.reporting.formats import records
+    from evohtm.reporting.run import Run
 
     count = space.search.population // 2
     rows = records(Run(source).top(count)) if Path(source).is_dir() else read_records(source)

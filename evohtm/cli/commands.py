@@ -23,7 +23,7 @@ def resume(**options: Any) -> None:
 
 def _search(function: Callable[..., Any], known_folder: str | None, **options: Any) -> None:
     from evohtm.cli.progress import SearchProgress
-    from evohtm.results import store
+    from evohtm.storage import store
 
     progress = SearchProgress()
     try:
@@ -44,7 +44,7 @@ def _search(function: Callable[..., Any], known_folder: str | None, **options: A
 
 def status(run: str | Path | None, json: bool) -> None:
     from evohtm.api.inspecting import describe, describe_all
-    from evohtm.results.run import Run
+    from evohtm.reporting.run import Run
 
     if json:
         print(jsonlib.dumps(describe_all() if run is None else describe(Run(run)), indent=2))
@@ -78,7 +78,7 @@ def export(run: str, top: int | None, pareto: bool, all: bool, format: str | Non
 def evaluate(set: list[str], json: bool, **options: Any) -> None:
     from evohtm.api.evaluating import measure
     from evohtm.cli.progress import Notes
-    from evohtm.results.numbers import cells, show
+    from evohtm.reporting.numbers import cells, show
 
     estimate, seconds, rows = measure(set=_assignments(set), observer=Notes(), **options)
     if json:
@@ -104,7 +104,7 @@ def init(file: str, set: list[str], **options: Any) -> None:
 
 def reproduce(paper: str, out: str | None) -> None:
     from evohtm.cli.progress import Notes
-    from evohtm.results.numbers import show
+    from evohtm.reporting.numbers import show
 
     results = evohtm.reproduce(paper, out=out, observer=Notes())
     for title, part in results.groupby("table", sort=False):

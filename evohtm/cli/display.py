@@ -10,7 +10,7 @@ from evohtm.outputs import one_line
 if TYPE_CHECKING:
     import pandas as pd
 
-    from evohtm.results.run import Run
+    from evohtm.reporting.run import Run
 
 MAX_CAUSES = 8
 
@@ -34,7 +34,7 @@ def table(cells: "pd.DataFrame") -> None:
 
 def run(stored: "Run") -> None:
     """How it stands, its best genome, its failures, and what to do next."""
-    from evohtm.results.summary import summarize, without_result
+    from evohtm.reporting.summary import summarize, without_result
 
     progress = f"{stored.generations} of {stored.budget} generations, {len(stored.trials):,} trials"
     print(f"{stored.folder}: {stored.state}, {progress}\n")

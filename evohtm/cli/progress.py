@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from evohtm.api.observer import Observer
 from evohtm.search.history import History
-from evohtm.trials import Outcome
+from evohtm.trial import Outcome
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -6,12 +6,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from evohtm.inputs import Params
+from evohtm.objectives import Fitness
 from evohtm.search.evidence import MORE_FAILURES, Evidence, choose
-from evohtm.search.fitness import Fitness
 from evohtm.search.history import History
 from evohtm.search.loop import require_working
 from evohtm.search.seeds import Purpose, seeds
-from evohtm.trials import Estimate, Evaluate, Job, Outcome
+from evohtm.trial import Estimate, Evaluate, Job, Outcome
 
 MAX_FINALISTS = 8
 MAX_CHECKS = 3

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evohtm.search.fitness import Fitness
+from evohtm.objectives import Fitness
 
 ENOUGH_FEASIBLE = 3
 """With fewer feasible trials than this, the search follows the ranking alone, which leads towards them."""

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from evohtm.inputs import Params
-from evohtm.search.fitness import Fitness, Objective
-from evohtm.trials import Estimate, Mean, Outcome
+from evohtm.objectives import Fitness, Objective
+from evohtm.trial import Estimate, Mean, Outcome
 
 MORE_FAILURES = 0.25
 """A genome is unreliable if it fails on this share of the seeds more than a rival does. Fewer may be chance."""

@@ -3,9 +3,9 @@
 import numpy as np
 
 from evohtm.inputs import Params
+from evohtm.search.acquisition import MARGIN, Constraints, WeightedScreen
 from evohtm.search.history import History, identities
-from evohtm.search.islands import remembered
-from evohtm.search.screening import MARGIN, Constraints, WeightedScreen
+from evohtm.search.restarts import remembered
 from evohtm.search.surrogate import repeatable_arithmetic
 
 RESERVE_MARGINS = (1.5, 3.0)

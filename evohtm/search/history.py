@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evohtm.search.fitness import Fitness
-from evohtm.search.genes import Genes
-from evohtm.search.space import Space
-from evohtm.trials import Trial
+from evohtm.genes import Genes
+from evohtm.objectives import Fitness
+from evohtm.space import Space
+from evohtm.trial import Trial
 
 
 class History:

@@ -6,11 +6,11 @@ from typing import Protocol
 
 from evohtm.errors import RunError
 from evohtm.inputs import Params
-from evohtm.search.breeding import breed
 from evohtm.search.history import History, whole_generations
+from evohtm.search.screened import breed
 from evohtm.search.seeds import Purpose, seeds
-from evohtm.search.space import Space
-from evohtm.trials import Evaluate, Job, Outcome, Trial
+from evohtm.space import Space
+from evohtm.trial import Evaluate, Job, Outcome, Trial
 
 
 class Journal(Protocol):

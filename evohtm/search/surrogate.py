@@ -10,7 +10,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern, WhiteKernel
 from threadpoolctl import threadpool_limits
 
-from evohtm.search.genes import Genes
+from evohtm.genes import Genes
 from evohtm.search.kernel import Posterior
 
 _THREAD_LIMIT = threading.Lock()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from evohtm.api.problem import Problem
+from evohtm.tasks.problem import Problem
 from tests.helpers import ROOT
 
 

@@ -16,7 +16,7 @@ import pytest
 
 import evohtm
 from evohtm import InputError
-from evohtm.results.store import Store
+from evohtm.storage.store import Store
 from tests.helpers import (
     BOWL,
     alive,

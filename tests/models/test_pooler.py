@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from evohtm import InputError, Pooler
-from evohtm.experiments.stability import RandomObjects
 from evohtm.models.classifier import Classifier
 from evohtm.models.pooler.state import UNITS
 from evohtm.models.sdrs import SDRs
+from evohtm.tasks.stability import RandomObjects
 from tests.helpers import ROOT
 from tests.reference import FixedPointPooler, ReferenceClassifier, dense_synapses
 

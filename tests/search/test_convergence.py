@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-from evohtm.search.breeding import breed
 from evohtm.search.confirmation import Confirmation
 from evohtm.search.history import History
-from evohtm.search.islands import MEMORY, Schedule, next_sources
 from evohtm.search.loop import Search
-from evohtm.search.space import Space
-from evohtm.trials import Outcome, Trial
+from evohtm.search.restarts import MEMORY, Schedule, next_sources
+from evohtm.search.screened import breed
+from evohtm.space import Space
+from evohtm.trial import Outcome, Trial
 
 LOSS = {"loss": {"goal": "min"}}
 

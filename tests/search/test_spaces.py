@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evohtm import InputError
-from evohtm.api.problem import Problem
-from evohtm.results.toml_text import toml_lines
-from evohtm.search.fitness import Fitness, Objective
-from evohtm.search.genes import Gene, Genes
+from evohtm.genes import Gene, Genes
+from evohtm.objectives import Fitness, Objective
 from evohtm.search.seeds import Purpose, seeds
-from evohtm.search.space import bundled_spaces, load_space
+from evohtm.space import bundled_spaces, load_space
+from evohtm.tasks.problem import Problem
+from evohtm.toml_text import toml_lines
 
 
 def ranges(numbers, **flags):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from evohtm.trials import Mean
+from evohtm.trial import Mean
 
 
 @pytest.mark.parametrize("seeds", [2, 3, 30])

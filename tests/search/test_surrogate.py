@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
-from evohtm.search.genes import Gene, Genes
+from evohtm.genes import Gene, Genes
 from evohtm.search.kernel import MAX_SHEARED, Posterior
 from evohtm.search.surrogate import Surrogate
 

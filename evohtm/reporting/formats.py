@@ -1,0 +1,102 @@
+"""Tables as CSV, JSON, Markdown, LaTeX and TOML. In each, users' text stays text."""
+
+import csv
+import functools
+import json
+import re
+import types
+import unicodedata
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+from pylatexenc.latexencode import unicode_to_latex
+
+from evohtm.inputs import ROWS_KEY, TEXT_MARK, parse_value
+from evohtm.outputs import one_line
+from evohtm.reporting.numbers import show
+from evohtm.reporting.summary import Summary
+from evohtm.toml_text import toml_lines, toml_value
+
+FORMATS = ("csv", "json", "md", "tex", "toml")
+_NEEDS_A_PACKAGE = re.compile("[«»ÐÞðþĄąĐđĘęĮįŉŊŋŲų]|[^ -ſΑ-Ωα-ω–—‘’“”†•…‰€™←→∑−√∞≈≠≤≥]")  # noqa: RUF001
+
+
+def _columns(table: pd.DataFrame) -> dict[Any, list[Any]]:
+    return {name: column.astype(object).where(column.notna(), None).tolist() for name, column in table.items()}
+
+
+def records(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    """Plain Python values, with None for what is missing."""
+    columns = _columns(table)
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def as_csv(table: pd.DataFrame, typed: bool = True) -> str:
+    """Text that a spreadsheet would run as a formula gets a mark. If `typed`, so does text that reads as a number."""
+
+    @functools.cache
+    def marked(text: str) -> str:
+        return (
+            TEXT_MARK + text if re.match(r"\s*[-=+@']|[\t\r]", text) or (typed and parse_value(text) != text) else text
+        )
+
+    def spell(cell: Any) -> Any:
+        return marked(cell) if isinstance(cell, str) else toml_value(cell) if isinstance(cell, list | dict) else cell
+
+    columns = [
+        [spell(name), *(cells if table[name].dtype.kind in "biuf" else map(spell, cells))]
+        for name, cells in _columns(table).items()
+    ]
+    lines: list[str] = []  # The writer quotes a carriage return only if it is to end lines with one.
+    csv.writer(types.SimpleNamespace(write=lines.append)).writerows(zip(*columns, strict=True))
+    return "".join(f"{line[:-2]}\n" for line in lines)
+
+
+def as_json(rows: list[dict[Any, Any]]) -> str:
+    """An array with a record per line. pandas' own writer would round the numbers."""
+    return "[\n" + ",\n".join(json.dumps(row, ensure_ascii=False) for row in rows) + "\n]\n"
+
+
+def as_toml(table: pd.DataFrame) -> str:
+    return "\n".join(f"[[{ROWS_KEY}]]\n{toml_lines(row)}" for row in records(table))
+
+
+def escape_markdown(text: str) -> str:
+    """Underscores inside a word mean nothing to Markdown, and are left alone."""
+    return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
+
+
+def escape_latex(text: str) -> str:
+    """A character that LaTeX cannot set without a package is written as its code point."""
+    plain = _NEEDS_A_PACKAGE.sub(lambda match: f"<U+{ord(match[0]):04X}>", unicodedata.normalize("NFC", one_line(text)))
+    escaped = unicode_to_latex(plain, unknown_char_policy="unihex", unknown_char_warning=False)
+    # After the line break that ends a row, [ and * would be read as its arguments.
+    return re.sub(r"^[\[*]", r"{\g<0>}", escaped).replace("|", r"\textbar{}")
+
+
+def _text_cells(table: pd.DataFrame, escape: Callable[[str], str]) -> pd.DataFrame:
+    cells = [["" if cell is None else escape(show(cell)) for cell in row.values()] for row in records(table)]
+    return pd.DataFrame(cells, columns=[escape(name) for name in table.columns], dtype=object)
+
+
+def as_markdown(table: pd.DataFrame) -> str:
+    return _text_cells(table, escape_markdown).to_markdown(index=False, disable_numparse=len(table) > 0) + "\n"
+
+
+def as_latex(table: pd.DataFrame) -> str:
+    """A tabular that needs no package."""
+    text = _text_cells(table, escape_latex).to_latex(index=False, escape=False)
+    return re.sub(r"^\\(top|mid|bottom)rule$", r"\\hline", text, flags=re.MULTILINE)
+
+
+def summary_as(kind: str, summary: Summary) -> str:
+    """Laid out as the paper's Table 1, then the metrics."""
+    write, escape = (as_markdown, escape_markdown) if kind == "md" else (as_latex, escape_latex)
+    parts = [write(summary.parameters[["parameter", "value", "description"]]), write(summary.metrics)]
+    return ("\n" if kind == "md" else "\n\\medskip\n").join([*parts, *(f"{escape(note)}\n" for note in summary.notes)])
+
+
+def table_as(kind: str, table: pd.DataFrame) -> str:
+    writers = {"csv": as_csv, "md": as_markdown, "tex": as_latex, "toml": as_toml}
+    return as_json(records(table)) if kind == "json" else writers[kind](table)

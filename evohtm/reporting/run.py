@@ -1,0 +1,166 @@
+"""A stored run, read at one moment, as tables."""
+
+import collections
+import functools
+import shlex
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from evohtm.inputs import Metrics, Params, PathLike
+from evohtm.objectives import Fitness
+from evohtm.search.history import whole_generations
+from evohtm.storage import store
+from evohtm.trial import Estimate, Trial
+
+
+class Best(NamedTuple):
+    """The recommended genome or, until one is confirmed, the best trial so far."""
+
+    estimate: Estimate
+    score: float
+    feasible: bool
+    confirmed: bool
+
+
+class Run:
+    def __init__(self, folder: PathLike) -> None:
+        self.folder = Path(folder)
+        self.running = store.is_running(self.folder)
+        self.record, verdict, trials = store.read(self.folder)
+        self.space = self.record.space
+        self.generations = whole_generations(trials, self.space.search.population)
+        self.budget = max(self.space.search.generations, self.generations)  # Time may have taken it further.
+        self.verdict = verdict if verdict and verdict.generations == self.generations else None
+        self.trials = [trial for trial in trials if trial.outcome]
+        self.results: list[Metrics] = [
+            t.outcome.metrics if t.outcome.status == "ok" else {} for t in trials if t.outcome
+        ]
+        self.fitness = Fitness.of(self.space.objectives, self.results)
+
+    @property
+    def state(self) -> Literal["running", "finished", "stopped"]:
+        if self.running:
+            return "running"
+        concluded = self.verdict or all(trial.outcome and trial.outcome.status == "refused" for trial in self.trials)
+        return "finished" if concluded and self.generations == self.budget else "stopped"
+
+    @functools.cached_property
+    def best(self) -> Best | None:
+        if self.verdict and self.verdict.recommended.seeds:
+            estimate, confirmed = self.verdict.recommended, True
+        elif any(self.results):
+            trial = self.trials[self.fitness.ranking()[0]]
+            estimate, confirmed = Estimate.of(trial.genome, [trial.outcome] if trial.outcome else []), False
+        else:
+            return None
+        fitness = Fitness.of(self.space.objectives, [estimate.mean])
+        return Best(estimate, float(fitness.score[0]), bool(fitness.feasible[0]), confirmed)
+
+    def params(self, genome: Params) -> Params:
+        """The genes and the fixed parameters, which together rebuild the problem."""
+        return genome | self.space.fixed
+
+    def command(self, verb: str, options: str = "") -> str:
+        return f"evohtm {verb} {shlex.quote(str(self.folder))} {options}".strip()
+
+    @property
+    def repeating_command(self) -> str:
+        search = self.space.search
+        sizes = {"seed": self.record.seed, "population": search.population, "generations": max(1, self.generations)}
+        argv = ["--", *self.space.argv] if self.space.argv else []
+        return shlex.join(["evohtm", "run", *self.record.command, *(f"--{k}={v}" for k, v in sizes.items()), *argv])
+
+    def failures(self) -> list[tuple[str, int, Trial]]:
+        """Each cause, how many trials it failed and the first of them, the commonest first."""
+        groups = collections.defaultdict(list)
+        for trial in self.trials:
+            if trial.outcome and trial.outcome.status != "ok":
+                # Messages that differ only in their numbers have one cause.
+                groups["".join(c for c in trial.outcome.cause if c not in "0123456789.,-")].append(trial)
+        ordered = sorted(groups.values(), key=len, reverse=True)
+        return [(group[0].outcome.cause, len(group), group[0]) for group in ordered if group[0].outcome]
+
+    def all(self) -> pd.DataFrame:
+        """A record per search evaluation, in trial order."""
+        rows = [(t.number, t.generation, t.seed, t.outcome.status, t.outcome.seconds) for t in self.trials if t.outcome]
+        about = pd.DataFrame(rows, columns=["trial", "generation", "seed", "status", "seconds"])
+        records = self._records([trial.genome for trial in self.trials], self.results)
+        return pd.concat([about.iloc[:, :2], records, about.iloc[:, 2:]], axis=1)
+
+    def recommended(self) -> pd.DataFrame:
+        """One record, or none if no trial has a result."""
+        best = [self.best] if self.best else []
+        return self._estimates([b.estimate for b in best], [b.confirmed for b in best])
+
+    def top(self, count: int) -> pd.DataFrame:
+        """A record per genome: the recommended one, then the others by their figures."""
+        entries, fitness = self._genomes()
+        return self._pick(entries, fitness.ranking(), count)
+
+    def pareto(self) -> pd.DataFrame:
+        """Like `top`, for the feasible genomes that no other beats on every objective.
+
+        A feasible recommended genome is always among them, since the trials that seem to beat it may be lucky.
+        """
+        entries, fitness = self._genomes()
+        return self._pick(entries, fitness.front(), len(entries), bool(self.best and self.best.feasible))
+
+    @property
+    def _confirmed(self) -> dict[tuple[Any, ...], Estimate]:
+        estimates = (self.verdict.recommended, self.verdict.default) if self.verdict else ()
+        return {tuple(e.genome.values()): e for e in estimates if e and e.seeds}
+
+    def _genomes(self) -> tuple[dict[tuple[Any, ...], Estimate | list[Trial]], Fitness]:
+        """Each genome's trials or, where it compares with them, its confirmed estimate; and their fitness."""
+        groups: dict[tuple[Any, ...], list[Trial]] = collections.defaultdict(list)
+        for trial, result in zip(self.trials, self.results, strict=True):
+            if result:
+                groups[tuple(trial.genome.values())].append(trial)
+        entries = groups | ({} if self.space.has_test_rows else self._confirmed)
+        return entries, Fitness.of(self.space.objectives, [_mean(entry) for entry in entries.values()])
+
+    def _pick(
+        self, entries: dict[tuple[Any, ...], Any], order: np.ndarray, count: int, with_winner: bool = True
+    ) -> pd.DataFrame:
+        keys, confirmed = list(entries), self._confirmed
+        first = [key for key in list(confirmed)[:1] if key in entries and with_winner]
+        chosen = list(dict.fromkeys([*first, *(keys[row] for row in order[:count])]))[:count]
+        table = self._estimates([_estimate(entries[key]) for key in chosen], [key in confirmed for key in chosen])
+        if self.space.has_test_rows:
+            tested = pd.DataFrame([confirmed[key].mean if key in confirmed else {} for key in chosen], dtype=float)
+            table[[f"test_{name}" for name in tested]] = tested
+        return table
+
+    def _estimates(self, estimates: list[Estimate], confirmed: list[bool]) -> pd.DataFrame:
+        table = self._records([e.genome for e in estimates], [e.mean for e in estimates]).assign(confirmed=confirmed)
+        errors = pd.DataFrame([e.stderr for e in estimates], dtype=float).add_suffix("_stderr")
+        table = pd.concat([table, errors.loc[:, ~errors.columns.isin(table.columns)]], axis=1)
+        table.attrs = {"run": str(self.folder), "fixed": self.space.fixed}
+        return table
+
+    def _records(self, genomes: list[Params], results: list[Metrics]) -> pd.DataFrame:
+        columns = {
+            name: pd.Series([genome[name] for genome in genomes], dtype=object if gene.choices else None)
+            for name, gene in self.space.genes.items()
+        }
+        metrics = pd.DataFrame(results, index=range(len(results)), dtype=float)
+        metrics = metrics.reindex(columns=list(dict.fromkeys([*self.space.objectives, *metrics.columns])))
+        fitness = Fitness.of_table(self.space.objectives, metrics[list(self.space.objectives)].to_numpy(float))
+        return pd.concat([pd.DataFrame(columns), metrics], axis=1).assign(
+            score=fitness.score, feasible=fitness.feasible
+        )
+
+
+def _estimate(entry: Estimate | list[Trial]) -> Estimate:
+    return (
+        entry if isinstance(entry, Estimate) else Estimate.of(entry[0].genome, [t.outcome for t in entry if t.outcome])
+    )
+
+
+def _mean(entry: Estimate | list[Trial]) -> Metrics:
+    if isinstance(entry, list) and len(entry) == 1 and entry[0].outcome:
+        return entry[0].outcome.metrics
+    return _estimate(entry).mean

@@ -1,0 +1,80 @@
+"""The best genome as people read it, in the terminal, Markdown, LaTeX and the report alike."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from evohtm.objectives import Fitness
+from evohtm.reporting.numbers import cells, show
+from evohtm.reporting.run import Best, Run
+
+
+class Summary(NamedTuple):
+    """Every cell is plain text."""
+
+    parameters: pd.DataFrame
+    """parameter, value, the default genome's value if there is one, description"""
+    metrics: pd.DataFrame
+    notes: list[str]
+
+
+def summarize(run: Run, best: Best) -> Summary:
+    return Summary(_parameters(run, best), _metrics(run, best), _notes(run, best))
+
+
+def _parameters(run: Run, best: Best) -> pd.DataFrame:
+    default, descriptions = run.space.default_genome or {}, run.record.descriptions
+    rows = [(n, show(v), show(default.get(n, "")), descriptions.get(n, "")) for n, v in best.estimate.genome.items()]
+    if run.verdict and best.confirmed:
+        rows += [(name, show(value), "", description) for name, value, description in run.verdict.derived]
+    for name, value in run.space.fixed.items():
+        rows.append((name, show(value), show(value), f"{descriptions.get(name, '')} (fixed)".strip()))
+    table = pd.DataFrame(rows, columns=["parameter", "value", run.record.default_name, "description"])
+    return table if default else table.drop(columns=run.record.default_name)
+
+
+def _metrics(run: Run, best: Best) -> pd.DataFrame:
+    estimates = {"recommended" if best.confirmed else "best so far": best.estimate}
+    verdict = run.verdict if best.confirmed else None
+    if verdict and verdict.default and verdict.default.seeds:
+        estimates[run.record.default_name] = verdict.default
+    scores = Fitness.of(run.space.objectives, [estimate.mean for estimate in estimates.values()]).score
+    columns = {
+        n: {"score": show(float(score))} | cells(e) for (n, e), score in zip(estimates.items(), scores, strict=True)
+    }
+    for name, metrics in verdict.baselines.items() if verdict else ():
+        columns[name] = {metric: show(value) for metric, value in metrics.items()}
+    order = list(dict.fromkeys(["score", *run.space.objectives, *best.estimate.mean]))
+    return pd.DataFrame(columns).reindex(order).fillna("").rename_axis("metric").reset_index()
+
+
+def _notes(run: Run, best: Best) -> list[str]:
+    notes = []
+    if not best.feasible and run.fitness.feasible.any():
+        notes.append(f"On fresh seeds this genome is not feasible: it misses a constraint ({_missed(run, best)}).")
+    elif not best.feasible:
+        notes.append(f"No genome is feasible: none met the constraints. This one came closest ({_missed(run, best)}).")
+    if run.verdict and best.confirmed:
+        notes.append(f"Mean ± standard error over {best.estimate.seeds} fresh seeds. {run.verdict.protocol}".strip())
+        if run.verdict.default and not run.verdict.default.seeds:
+            notes.append(f"The {run.record.default_name} genome failed on every seed.")
+    else:
+        notes.append("Not confirmed: these figures are from one search trial, and may be lucky.")
+    return notes + (run.verdict.notes if run.verdict else [])
+
+
+def _missed(run: Run, best: Best) -> str:
+    missed = []
+    for name, objective in run.space.objectives.items():
+        if objective.at_least is not None and best.estimate.mean[name] < objective.at_least:
+            missed.append(f"{name} is below {objective.at_least:g}")
+        if objective.at_most is not None and best.estimate.mean[name] > objective.at_most:
+            missed.append(f"{name} is above {objective.at_most:g}")
+    return ", ".join(missed)
+
+
+def without_result(run: Run) -> str:
+    """What to say of a run that has no best genome."""
+    if run.trials and all(trial.outcome and trial.outcome.status == "refused" for trial in run.trials):
+        return "No genome is feasible: each broke a constraint before it ran. Raise the cap or narrow the genes."
+    return "No trial has a result yet."

@@ -1,0 +1,156 @@
+"""Screens: which trials become parents, and which of their many offspring get evaluated."""
+
+import copy
+from collections.abc import Callable
+from typing import Self
+
+import moocore
+import numpy as np
+from scipy.stats import rankdata
+
+from evohtm.genes import Genes
+from evohtm.objectives import Fitness
+from evohtm.search.desirability import ENOUGH_FEASIBLE, desirability, typical
+from evohtm.search.operators import CUBE, Operators, offspring, survivors
+from evohtm.search.surrogate import BOWL, RUGGED, Surrogate
+
+ROUNDS = 3
+BROOD = 500
+SHORTLIST = 120
+PARENTS = 8
+ROUND_PARENTS = 24
+FRONT_PARENTS = 24
+BOLDNESS = 2.5
+"""At most this many standard deviations of doubt count as merit. Trials beside the best one teach little."""
+NEARBY_BOLDNESS = 1.5
+LEADERS = 16
+MARGIN = 1.0
+"""The search aims this many standard deviations of noise inside a constraint, so that ten seeds can confirm it."""
+
+
+class Constraints:
+    """Models the margin to the constraints apart from the score, since the best genome may lie on their edge."""
+
+    def __init__(self, genes: Genes, points: np.ndarray, fitness: Fitness) -> None:
+        known = ~np.isnan(fitness.score) | (fitness.violation > 0)
+        self.model = None
+        if fitness.violation.any() and fitness.feasible.sum() >= ENOUGH_FEASIBLE:
+            margins = fitness.margin[known]
+            self.model = Surrogate(genes, points[known], np.arcsinh(margins / typical(np.abs(margins))))
+
+    def penalty(self, points: np.ndarray, caution: float = MARGIN) -> np.ndarray:
+        """In standard deviations of whatever it is taken from. `caution` keeps that many of noise from the edge."""
+        if not self.model:
+            return np.zeros(len(points))
+        return 10 * (caution * np.sqrt(self.model.noise) - self.model.predict(points)[0]).clip(0)
+
+
+class WeightedScreen:
+    """Models the score, under the belief that explains the trials better.
+
+    Parents are the best by the model, so that one lucky trial does not rule.
+    """
+
+    def __init__(self, genes: Genes, points: np.ndarray, fitness: Fitness, constraints: Constraints) -> None:
+        values = desirability(fitness, steepness=1, hidden=0.2)
+        self.model, self.constraints = Surrogate(genes, points, values, RUGGED), constraints
+        if Surrogate(genes, points, values, BOWL).evidence > self.model.evidence:
+            # In a bowl, even the bad trials point to the bottom.
+            self.model = Surrogate(genes, points, desirability(fitness, steepness=0.25, hidden=0.05), BOWL)
+        expected = self._predict(points)[0]
+        best = np.argsort(-expected, kind="stable")
+        self.parents, self.merit = points[best[:PARENTS]], expected[best[:PARENTS]]
+        self.leaders, self.box, self.boldness = points[best[:LEADERS]], CUBE, BOLDNESS
+
+    def nearby(self) -> Self:
+        """The same screen, for offspring that stray from the best trial about as far as the other leaders do."""
+        squares = (self.leaders - self.leaders[0]) ** 2
+        reach = np.where(self.model.genes.categorical, 1, np.sqrt(squares.mean(axis=0)) + np.sqrt(squares.mean()) / 4)
+        screen = copy.copy(self)
+        screen.box, screen.boldness = (self.leaders[0] - reach, self.leaders[0] + reach), NEARBY_BOLDNESS
+        return screen
+
+    def _predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        mean, doubt = self.model.predict(points)
+        return mean - self.model.unit * self.constraints.penalty(points), doubt
+
+    def promise(self, points: np.ndarray) -> np.ndarray:
+        """Higher is better. Each point gets its best rank under a cautious, a middling and a bold view."""
+        mean, doubt = self._predict(points)
+        return np.max([rankdata(mean + boldness * doubt) for boldness in np.linspace(0, self.boldness, 3)], axis=0)
+
+    def choose(self, points: np.ndarray, count: int) -> list[int]:
+        """From cautious to bold. Each pick removes the doubt around it, as its trial will, so picks spread out."""
+        mean, covariance, picks = self._predict(points)[0], self.model.covariance(points), []
+        for boldness in self.boldness * np.sqrt(np.linspace(0, 1, count)):
+            picks.append(pick := int(np.argmax(mean + boldness * np.sqrt(covariance.diagonal().clip(0)))))
+            mean[pick] = -np.inf
+            covariance -= np.outer(covariance[pick], covariance[pick]) / (
+                abs(covariance[pick, pick]) + self.model.noise
+            )
+        return picks
+
+
+class ParetoScreen:
+    """Models each objective. Parents are NSGA-II's, and an offspring is as good as it pushes the front out."""
+
+    def __init__(self, genes: Genes, points: np.ndarray, fitness: Fitness, constraints: Constraints) -> None:
+        feasible, scored = fitness.feasible, ~np.isnan(fitness.score)
+        merits = fitness.merits[feasible]
+        front = merits[moocore.is_nondominated(merits, maximise=True)]
+        # Objectives are measured in the front's own extent, and differences far behind it are flattened.
+        extent = np.maximum(np.ptp(front, axis=0), front.max(axis=0) - np.median(merits, axis=0))
+        extent = np.where(extent > 0, extent, np.where(merits.std(axis=0) > 0, merits.std(axis=0), 1))
+        scaled = ((fitness.merits - front.max(axis=0)) / extent).clip(-3, 1)
+        self.front = (front - front.max(axis=0)) / extent
+        self.models = [Surrogate(genes, points[scored], column[scored]) for column in scaled.T]
+        self.constraints = constraints
+        self.parents = points[feasible][survivors(points[feasible], merits, FRONT_PARENTS)]
+        self.merit, self.box = np.zeros(len(self.parents)), CUBE
+
+    def _hopes(self, points: np.ndarray) -> np.ndarray:
+        hopes = np.column_stack([mean + 0.5 * doubt for mean, doubt in (m.predict(points) for m in self.models)])
+        return hopes - self.constraints.penalty(points)[:, None]
+
+    def promise(self, points: np.ndarray) -> np.ndarray:
+        return _lead(self._hopes(points), self.front)
+
+    def choose(self, points: np.ndarray, count: int) -> list[int]:
+        """Each pick joins the front, as it is hoped to, so that the next goes elsewhere."""
+        hopes, picks = self._hopes(points), []
+        lead = _lead(hopes, self.front)
+        for _ in range(count):
+            picks.append(pick := int(np.argmax(lead)))
+            lead = np.minimum(lead, _lead(hopes, hopes[[pick]]))
+            lead[pick] = -np.inf
+        return picks
+
+
+def screened_offspring(
+    genes: Genes,
+    screen: WeightedScreen | ParetoScreen,
+    new: Callable[[np.ndarray], np.ndarray],
+    count: int,
+    operators: Operators,
+) -> np.ndarray:
+    """Run a few rounds of the genetic algorithm on the model alone, and pick up to `count` of the best.
+
+    `new` drops the points that are known already.
+    """
+    parents, merit, shortlist = screen.parents, screen.merit, screen.parents[:0]
+    for _ in range(ROUNDS):
+        if len(brood := new(offspring(genes, parents, merit, BROOD, screen.box, operators))):
+            promise = screen.promise(brood)
+            best = np.argsort(-promise, kind="stable")[:SHORTLIST]
+            parents, merit = brood[best[:ROUND_PARENTS]], promise[best[:ROUND_PARENTS]]
+            shortlist = new(np.concatenate([shortlist, brood[best]]))
+    return shortlist[screen.choose(shortlist, min(count, len(shortlist)))] if len(shortlist) else shortlist
+
+
+def _lead(points: np.ndarray, front: np.ndarray) -> np.ndarray:
+    """How much a point could lose on every objective before some member of the front beats it.
+
+    A little of the mean difference is mixed in, or a tiny gain would justify any loss elsewhere.
+    """
+    differences = points[:, None] - front
+    return (differences.max(axis=2) + 0.1 * differences.mean(axis=2)).min(axis=1)

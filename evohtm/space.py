@@ -1,0 +1,110 @@
+"""A space file: what to search, for what, and for how long."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from evohtm.errors import InputError
+from evohtm.genes import Gene, Genes
+from evohtm.inputs import Params, PathLike, Settings, read_toml, unknown
+from evohtm.objectives import Objective
+
+RESERVED = ("score", "feasible", "trial", "generation", "seed", "status", "seconds", "confirmed")
+"""The columns that exported records have of their own."""
+MAX_POPULATION = 10_000
+MAX_GENES = 500
+
+
+class SearchSettings(Settings):
+    population: int = Field(8, ge=2, le=MAX_POPULATION)
+    generations: int = Field(40, ge=1)
+    selection: Literal["weighted", "pareto"] = "weighted"
+    report_seeds: int = Field(10, ge=2, le=10_000)
+
+
+class Limits(Settings):
+    seconds: float = Field(3600, gt=0)
+    memory_mb: float | None = Field(None, gt=0)
+
+
+class Space(Settings):
+    experiment: str
+    argv: list[str] = Field(default_factory=list)
+    fixed: Params = Field(default_factory=dict)
+    genes: dict[str, Gene] = Field(default_factory=dict, max_length=MAX_GENES)
+    objectives: dict[str, Objective] = Field(min_length=1)
+    search: SearchSettings = Field(default_factory=SearchSettings)
+    limits: Limits = Field(default_factory=Limits)
+    data: Params | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for section, names, taken, owner in (
+            ("genes", self.genes, RESERVED, "a column of exported records"),
+            ("objectives", self.objectives, RESERVED, "a column of exported records"),
+            ("genes", self.genes, self.objectives, "an objective"),
+            ("genes", self.genes, self.fixed, "an entry of [fixed]"),
+        ):
+            if clash := next((name for name in names if name in taken), None):
+                raise ValueError(f"{section}.{clash} has the name of {owner}; rename or remove one")
+        try:
+            json.dumps([self.fixed, self.data], allow_nan=False)
+        except (TypeError, ValueError):
+            raise ValueError("[fixed] and [data] take no dates, nan or inf; write those as strings") from None
+        return self
+
+    def changed(self, fixed: Mapping[str, Any] | None = None, **search: int | str | None) -> Self:
+        """A copy with some parameters fixed, and those search settings replaced that are not None."""
+        fixed, content = dict(fixed or {}), self.model_dump(exclude_unset=True)
+        content["genes"] = {name: gene for name, gene in content.get("genes", {}).items() if name not in fixed}
+        content["fixed"] = self.fixed | fixed
+        content["search"] = self.search.model_dump() | {k: v for k, v in search.items() if v is not None}
+        return self.parse(content, strict=True)
+
+    @property
+    def default_genome(self) -> Params | None:
+        """Each gene's default, if all have one."""
+        genome = {name: gene.nearest(gene.default) for name, gene in self.genes.items()}
+        return None if any(gene.default is None for gene in self.genes.values()) else genome
+
+    @property
+    def has_test_rows(self) -> bool:
+        """Whether a built-in experiment keeps some rows of a table from the search."""
+        return self.data is not None and ":" not in self.experiment
+
+    def probes(self) -> list[Params]:
+        """Parameters that cover what the search may try: the centre, then each gene at each extreme."""
+        if not self.genes:
+            return [self.fixed]
+        low, centre, high = Genes(self.genes).genomes(np.repeat([[0], [0.5], [1]], len(self.genes), axis=1))
+        extremes = [{name: v} for name, g in self.genes.items() for v in g.choices or (low[name], high[name])]
+        return [self.fixed | centre | extreme for extreme in ({}, *extremes)] + [self.fixed | low]
+
+
+def bundled_spaces() -> dict[str, Path]:
+    package = Path(__file__).parent
+    installed = package / "search_spaces"
+    folder = installed if installed.is_dir() else package.parent / "search_spaces"
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def find_space(name: PathLike) -> Path:
+    """The file that a path or a bundled name stands for."""
+    path = Path(name)
+    if path.is_file() or path.suffix or len(path.parts) > 1:
+        return path
+    if str(name) not in bundled_spaces():
+        raise InputError(unknown("space", str(name), bundled_spaces()))
+    return bundled_spaces()[str(name)]
+
+
+def load_space(path: Path) -> Space:
+    content = read_toml(path)
+    try:
+        return Space.parse(content, strict=True)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

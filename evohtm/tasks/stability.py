@@ -1,0 +1,175 @@
+"""McDougall's experiment: does the pooler learn codes that stay the same across an object's elements?"""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from evohtm.inputs import Metrics, Params
+from evohtm.models import streams
+from evohtm.models.classifier import Classifier
+from evohtm.models.pooler.model import Pooler
+from evohtm.models.pooler.state import PoolerParameters, memory_bytes
+from evohtm.models.sdrs import SDRs, add_random_bits
+from evohtm.tasks.base import Exhibit, Resampled
+from evohtm.tasks.compiled import CompiledExperiment
+from evohtm.tasks.scoring import accuracies, overlaps
+
+MEASURES = ("accuracy", "intra_overlap", "inter_overlap", "synapses")
+MAX_ELEMENTS = 1_000_000
+
+
+class Task(NamedTuple):
+    """One seed's data, as the experiment needs it."""
+
+    objects: int
+    teach: Callable[[Pooler, Classifier], None]
+    labels: np.ndarray
+    """Of the rows to measure on."""
+    codes: Callable[[Pooler], np.ndarray]
+    """The pooler's answer to those rows."""
+    noisy_codes: Callable[[Pooler], np.ndarray] | None = None
+    jackknife: Sequence[np.ndarray] = ()
+    """Subsets of those rows to measure on as well."""
+
+
+class PoolerExperiment(CompiledExperiment):
+    """Trains and measures a pooler. Subclasses say on what."""
+
+    def pooler_parameters(self, params: Params) -> PoolerParameters:
+        return PoolerParameters.pick(params)
+
+    def task(self, params: Params, rng: np.random.Generator, held_out: bool) -> Task:
+        raise NotImplementedError
+
+    def evaluate(self, params: Params, seed: int, held_out: bool) -> Metrics:
+        task, pooler, classifier = self._start(params, seed, held_out)
+        before, *before_subsets = self._measure(task, pooler, classifier, "_before")
+        task.teach(pooler, classifier)
+        after, *after_subsets = self._measure(task, pooler, classifier)
+        if task.noisy_codes:
+            after["noisy_accuracy"] = float(np.mean(classifier.predict(task.noisy_codes(pooler)) == task.labels))
+        found = after | before | self.foresee(params)
+        return Resampled({name: found[name] for name in self.metrics}, map(operator.or_, before_subsets, after_subsets))
+
+    def _start(self, params: Params, seed: int, held_out: bool) -> tuple[Task, Pooler, Classifier]:
+        data_rng, model_rng = np.random.default_rng(seed).spawn(2)
+        task, p = self.task(params, data_rng, held_out), self.pooler_parameters(params)
+        classifier = Classifier.new(p.cols, task.objects, model_rng)
+        return task, Pooler(seed=model_rng, **p.model_dump()), classifier
+
+    def _measure(self, task: Task, pooler: Pooler, classifier: Classifier, suffix: str = "") -> list[Metrics]:
+        """The metrics on all rows, then on each subset."""
+        codes, synapses, results = task.codes(pooler), pooler.synapses, []
+        predicted = classifier.predict(codes)
+        subsets: list[Any] = [slice(None), *task.jackknife]
+        for rows in subsets:
+            found = accuracies(task.labels[rows], predicted[rows]) | overlaps(codes[rows], task.labels[rows])
+            found |= {"overlap_ratio": found["intra_overlap"] / max(found["inter_overlap"], 1e-9), "synapses": synapses}
+            results.append({name + suffix: value for name, value in found.items()})
+        return results
+
+    def exhibits(self, params: Params, seed: int, held_out: bool) -> list[Exhibit]:
+        task, pooler, classifier = self._start(params, seed, held_out)
+        before = _overlap_matrix("before", task, pooler)
+        task.teach(pooler, classifier)
+        exhibits = [before, _overlap_matrix("after", task, pooler)]
+        variants: dict[str, Params] = {"recommended": {}}
+        if pooler.state.stable_winners:
+            variants["no stability"] = {"min_stab": 0.0}
+        if pooler.parameters.prox_segs > 1:
+            variants["one segment"] = {"prox_segs": 1}
+        if len(variants) > 1:
+            results = [self.evaluate(params | change, seed, held_out) for change in variants.values()]
+            ablations = {"variant": list(variants)} | {name: [r[name] for r in results] for name in MEASURES[:3]}
+            exhibits.append(Exhibit("bars", "Ablations", "", "share", ablations))
+        return exhibits
+
+    def derived(self, params: Params) -> list[tuple[str, Any, str]]:
+        return [("pp", self.pooler_parameters(params).pool_size, "Potential pool size")]
+
+
+def model_megabytes(pooler: PoolerParameters, objects: int) -> Metrics:
+    return {"memory_mb": (memory_bytes(pooler) + Classifier.memory_bytes(pooler.cols, objects)) / 1e6}
+
+
+def cycle_cost(p: PoolerParameters, sparsity: float) -> float:
+    """Nanoseconds, roughly: excitation, which visits every segment, and learning, which visits few."""
+    excitation = p.cols * p.prox_segs * (0.08 + 0.003 * p.enc_size * sparsity)
+    return 1000 + excitation + 0.06 * p.winners * (1 + p.min_stab) * (p.enc_size / 2 + p.pool_size)
+
+
+def _overlap_matrix(when: str, task: Task, pooler: Pooler) -> Exhibit:
+    """For the first ten elements of the first ten objects."""
+    rows = np.concatenate([np.flatnonzero(task.labels == label)[:10] for label in np.unique(task.labels)[:10]])
+    codes = task.codes(pooler)[rows]
+    shared = np.array([np.isin(codes, code).mean(axis=1) for code in codes])
+    return Exhibit("matrix", f"Overlap {when} training", "element, grouped by object", "element", shared)
+
+
+class ObjectParameters(PoolerParameters):
+    enc_sparsity: float = Field(0.0170122738181, gt=0, le=1, description="Share of input bits on")
+    objects: int = Field(100, ge=2, description="Objects")
+    elements: int = Field(10, ge=2, description="Elements per object")
+    cycles: int = Field(100_000, ge=0, le=streams.MAX_CYCLES, description="Training cycles")
+    dwell: int = Field(20, ge=1, description="Cycles spent on an object")
+    alphabet: int = Field(0, ge=0, le=MAX_ELEMENTS, description="Shared elements, or 0")
+
+    @model_validator(mode="after")
+    def _check_sizes(self) -> Self:
+        if 0 < self.alphabet < self.elements:
+            raise ValueError("alphabet must be 0, or at least as large as elements")
+        if self.objects * self.elements > MAX_ELEMENTS:
+            raise ValueError(f"objects × elements is above the limit of {MAX_ELEMENTS:,}")
+        return self
+
+
+class RandomObjects(PoolerExperiment):
+    """The paper's data: objects whose elements are random sets of bits."""
+
+    settings = ObjectParameters
+    default_name: ClassVar[str] = "published"
+    metrics = (*MEASURES, "overlap_ratio", "noisy_accuracy", "memory_mb", *(f"{m}_before" for m in MEASURES))
+
+    def __init__(self) -> None:
+        self.fingerprint = {"experiment": "stability 1"}
+
+    def task(self, params: Params, rng: np.random.Generator, held_out: bool) -> Task:
+        p = ObjectParameters.parse(params)
+        labels = np.arange(p.objects * p.elements) // p.elements
+        names = np.arange(len(labels))
+        if p.alphabet:
+            letters = add_random_bits(np.empty((p.objects, 0)), p.elements, p.alphabet, rng)
+            names = np.unique(letters.ravel(), return_inverse=True)[1]
+        on = max(1, round(p.enc_size * p.enc_sparsity))
+        elements = add_random_bits(np.empty((names.max() + 1, 0)), on, p.enc_size, rng)[names]
+        moved = min(round(on / 5), p.enc_size - on)
+        noisy = SDRs.from_indices(add_random_bits(elements, moved, p.enc_size, rng)[:, moved:])
+        sdrs, stream = SDRs.from_indices(elements), streams.by_object(labels, p.cycles, p.dwell, rng)
+        return Task(
+            p.objects,
+            lambda pooler, classifier: pooler.train(sdrs, stream, classifier, labels),
+            labels,
+            lambda pooler: pooler.infer(sdrs, rng),
+            lambda pooler: pooler.infer(noisy, rng),
+        )
+
+    def rehearse(self, params: Params) -> None:
+        self.evaluate({"cols": 10, "enc_size": 10, "objects": 2, "cycles": 1}, 0, held_out=False)
+
+    def foresee(self, params: Params) -> Metrics:
+        p = ObjectParameters.parse(params)
+        return model_megabytes(p, p.objects)
+
+    def cost(self, params: Params) -> float:
+        p = ObjectParameters.parse(params)
+        return p.cycles * cycle_cost(p, p.enc_sparsity)
+
+    def protocol(self, params: Params) -> str:
+        p = ObjectParameters.parse(params)
+        return (
+            f"{p.objects:,} objects of {p.elements} elements, {p.cycles:,} cycles, "
+            f"dwell {p.dwell}, alphabet {p.alphabet}."
+        )

@@ -1,0 +1,62 @@
+"""The stability experiment on a labelled table: each label is an object."""
+
+import numpy as np
+
+from evohtm.data.dataset import Dataset
+from evohtm.errors import InputError
+from evohtm.inputs import Metrics, Params
+from evohtm.models.encoder import Encoder, TableParameters
+from evohtm.models.pooler.state import PoolerParameters
+from evohtm.tasks.stability import MEASURES, PoolerExperiment, RandomObjects, Task, cycle_cost, model_megabytes
+
+_MEASURES = (MEASURES[0], "balanced_accuracy", *MEASURES[1:])
+
+
+class LabelledObjects(PoolerExperiment):
+    settings = TableParameters
+    metrics = (*_MEASURES, "overlap_ratio", "memory_mb", *(f"{m}_before" for m in MEASURES))
+
+    def __init__(self, data: Dataset) -> None:
+        data.require_classes()
+        self.data, self.notes = data, data.notes
+        self.fingerprint = {"experiment": "stability on data 1", "data": data.digest}
+
+    def check(self, params: Params) -> None:
+        p = TableParameters.parse(params, strict=True)
+        if not p.encode and not self.data.binary:
+            raise InputError("encode = false needs features that are all 0 or 1")
+        p.cycles(len(self.data.training.labels))
+
+    def pooler_parameters(self, params: Params) -> PoolerParameters:
+        return TableParameters.parse(params).pooler(len(self.data.features))
+
+    def task(self, params: Params, rng: np.random.Generator, held_out: bool) -> Task:
+        p, training, measured = TableParameters.parse(params), self.data.training, self.data.measured(held_out)
+        encoder = Encoder(p, self.data.scales.category_counts)
+        stream = encoder.stream(training.labels, training.groups, rng)
+        return Task(
+            len(self.data.label_names),
+            lambda pooler, classifier: encoder.train(pooler, training.positions, stream, classifier, training.labels),
+            measured.labels,
+            lambda pooler: encoder.infer(pooler, measured.positions, rng),
+            jackknife=self.data.jackknife(held_out),
+        )
+
+    def rehearse(self, params: Params) -> None:
+        RandomObjects().rehearse(params)
+        Encoder(TableParameters(), self.data.scales.category_counts).encode(self.data.training.positions[:1])
+
+    def foresee(self, params: Params) -> Metrics:
+        return model_megabytes(self.pooler_parameters(params), len(self.data.label_names))
+
+    def cost(self, params: Params) -> float:
+        p = TableParameters.parse(params)
+        return p.passes * cycle_cost(p.pooler(len(self.data.features)), p.enc_sparsity)
+
+    def protocol(self, params: Params) -> str:
+        return f"{self.data.describe()} Figures are for the test rows, and errors cover their luck."
+
+    def baselines(self, params: Params) -> dict[str, Metrics]:
+        from evohtm.data.baselines import nearest_neighbour
+
+        return {"nearest neighbour": nearest_neighbour(self.data, regress=False)}
