@@ -17,7 +17,7 @@ from tabulate import tabulate
 from benchmarks import interfaces
 from benchmarks.interfaces import seconds
 from evohtm.genes import Genes
-from evohtm.models import streams
+from evohtm.models import ordering
 from evohtm.models.rbf.network import Network, NetworkParameters
 from evohtm.space import find_space, load_space
 from evohtm.tasks.forgetting import SINE
@@ -36,7 +36,7 @@ def reference_seconds(params: dict) -> float:
     labels, on = np.arange(p.objects * p.elements) // p.elements, max(1, round(p.enc_size * p.enc_sparsity))
     elements = [rng.choice(p.enc_size, on, replace=False) for _ in labels]
     ready = time.perf_counter()
-    for row in streams.by_object(labels, REFERENCE_CYCLES, p.dwell, rng):
+    for row in ordering.by_object(labels, REFERENCE_CYCLES, p.dwell, rng):
         classifier.teach(pooler.step(elements[row], rng.random(len(pooler.frequency)) / 2), labels[row])
     return ready - started + (time.perf_counter() - ready) * p.cycles / REFERENCE_CYCLES
 
@@ -51,11 +51,11 @@ def drawn_genomes(seed: int) -> list[dict]:
 
 
 def pooler(seed: int) -> list[tuple]:
-    EXPERIMENT.rehearse({})
+    EXPERIMENT.warm_up({})
     published = reference_seconds({}), our_seconds({}, 5)
     drawn = [(reference_seconds(genome), our_seconds(genome)) for genome in drawn_genomes(seed)]
     rows = {
-        f"published genome, {EXPERIMENT.foresee({})['memory_mb']:.1f} MB": published,
+        f"published genome, {EXPERIMENT.known_metrics({})['memory_mb']:.1f} MB": published,
         f"geometric mean of 20 genomes drawn with seed {seed}": tuple(np.exp(np.log(drawn).mean(axis=0))),
         "the worst of those": min(drawn, key=lambda pair: pair[0] / pair[1]),
     }
@@ -70,7 +70,7 @@ def scaling(_: int) -> list[tuple]:
         tracemalloc.stop()
         return np.array([spent, peak])
 
-    EXPERIMENT.rehearse({})
+    EXPERIMENT.warm_up({})
     base, changes = cost({}), {"cols": 20_000, "objects": 1000, "cycles": 1_000_000}
     rows = [(name, *(f"{ratio:.1f}×" for ratio in cost({name: value}) / base)) for name, value in changes.items()]
     return [("ten times the", "time", "peak memory"), *rows]

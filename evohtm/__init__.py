@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from evohtm.api.inspecting import export as export
     from evohtm.api.inspecting import report as report
     from evohtm.api.inspecting import status as status
-    from evohtm.api.observer import Observer as Observer
     from evohtm.api.reproducing import reproduce as reproduce
     from evohtm.api.scaffolding import init as init
     from evohtm.api.searching import resume as resume
@@ -24,11 +23,12 @@ if TYPE_CHECKING:
     from evohtm.models.estimators.rbf import SDRRBFRegressor as SDRRBFRegressor
     from evohtm.models.estimators.scaler import ColumnScaler as ColumnScaler
     from evohtm.models.pooler.model import Pooler as Pooler
+    from evohtm.observer import Observer as Observer
 
 _MODULES = {
     "api.evaluating": ["evaluate"],
     "api.inspecting": ["export", "report", "status"],
-    "api.observer": ["Observer"],
+    "observer": ["Observer"],
     "api.reproducing": ["reproduce"],
     "api.scaffolding": ["init"],
     "api.searching": ["resume", "run"],

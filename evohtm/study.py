@@ -7,8 +7,8 @@ from pathlib import Path
 
 from evohtm.api.evaluator import Evaluator, Hardware
 from evohtm.api.matching import changed_message
-from evohtm.api.observer import Observer
 from evohtm.errors import InputError, RunError
+from evohtm.observer import Observer
 from evohtm.search.confirmation import Confirmation
 from evohtm.search.history import History, whole_generations
 from evohtm.search.loop import Search, last_failures

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from evohtm.api.evaluator import Hardware
-from evohtm.api.observer import Observer
 from evohtm.errors import InputError, RunError
 from evohtm.inputs import FIXED_MARK, Params, PathLike, read_records, unknown
+from evohtm.observer import Observer
 from evohtm.space import RESERVED
 from evohtm.tasks.problem import Problem, SpaceLike
 from evohtm.trial import Estimate, Job

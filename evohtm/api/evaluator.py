@@ -5,18 +5,18 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from evohtm.api.observer import Observer
 from evohtm.errors import InputError, RunError
-from evohtm.execution.pool import LocalPool, Pool
+from evohtm.execution.executor import Executor, LocalExecutor
 from evohtm.execution.process import WORKER_NUMBER
-from evohtm.execution.resources import default_workers
 from evohtm.objectives import Fitness
+from evohtm.observer import Observer
+from evohtm.resources import default_workers
 from evohtm.tasks.problem import Problem
 from evohtm.trial import Job, Outcome
 
 
 class Evaluator:
-    def __init__(self, problem: Problem, pool: Pool, observer: Observer) -> None:
+    def __init__(self, problem: Problem, pool: Executor, observer: Observer) -> None:
         self.problem, self.pool = problem, pool
         self.log: Callable[[str, bytes], None] = lambda _, output: observer.printed(output)
         self.shape: Any = None
@@ -51,7 +51,7 @@ class Evaluator:
     def _refusal(self, job: Job) -> Outcome | None:
         space = self.problem.space
         try:
-            known = self.problem.experiment.foresee(space.fixed | job.genome)
+            known = self.problem.experiment.known_metrics(space.fixed | job.genome)
         except InputError as error:
             return Outcome("error", {}, str(error))
         if known and Fitness.of(space.objectives, [known]).violation[0]:
@@ -78,7 +78,7 @@ class Hardware(NamedTuple):
             if printed := pool.close():
                 evaluator.log("ending", printed)
 
-    def _pool(self, problem: Problem, observer: Observer) -> Pool:
+    def _pool(self, problem: Problem, observer: Observer) -> Executor:
         if self.workers is not None and self.scheduler:
             raise InputError("give --workers or --scheduler, not both: a cluster has a worker per Dask thread")
         if self.workers is not None and self.workers < 1:
@@ -87,9 +87,9 @@ class Hardware(NamedTuple):
             raise InputError('a search was started inside a worker; put that call under `if __name__ == "__main__":`')
         if not self.scheduler:
             workers = self.workers or default_workers(problem.worker_megabytes)
-            return LocalPool(problem.assignment(), workers, observer.note)
+            return LocalExecutor(problem.assignment(), workers, observer.note)
         try:
             from evohtm.execution import cluster
         except ImportError:
             raise InputError("--scheduler needs Dask; install evohtm with its extra `dask`") from None
-        return cluster.DaskPool(self.scheduler, problem.assignment(), observer.note, self.deadline)
+        return cluster.DaskExecutor(self.scheduler, problem.assignment(), observer.note, self.deadline)

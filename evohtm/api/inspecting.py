@@ -120,7 +120,7 @@ def report(run: PathLike, *, output: PathLike | None = None, figures: PathLike |
     from evohtm.tasks.base import Experiment
     from evohtm.tasks.catalog import BUILT_IN
 
-    stored, exhibits, notes = Run(run), [], []
+    stored, plot_data, notes = Run(run), [], []
     experiment = None if stored.space.experiment in BUILT_IN else Experiment()
 
     def allows(params: Params) -> bool:
@@ -135,11 +135,11 @@ def report(run: PathLike, *, output: PathLike | None = None, figures: PathLike |
         try:
             experiment = find_problem(stored.record, stored.folder).experiment
             seed = seeds(stored.record.seed, Purpose.REPORT, 0, 1)[0]
-            exhibits = experiment.exhibits(stored.params(stored.best.estimate.genome), seed, stored.best.confirmed)
+            plot_data = experiment.plot_data(stored.params(stored.best.estimate.genome), seed, stored.best.confirmed)
         except (InputError, FloatingPointError) as error:
             notes.append(f"The model's own plots are left out. {error}")
     path = _outside_the_store(Path(output)) if output is not None else stored.folder / "report.html"
-    write_report(stored, exhibits, notes, allows, path, Path(figures) if figures is not None else None)
+    write_report(stored, plot_data, notes, allows, path, Path(figures) if figures is not None else None)
     return path
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from evohtm.api.evaluating import measure
-from evohtm.api.observer import Observer
 from evohtm.errors import InputError
 from evohtm.inputs import Params, PathLike, unknown
+from evohtm.observer import Observer
 from evohtm.outputs import make_folder, write_text
 from evohtm.reporting.formats import as_csv
 from evohtm.space import bundled_spaces

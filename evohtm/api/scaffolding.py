@@ -13,12 +13,12 @@ import pandas as pd
 import tomlkit
 
 from evohtm.api.evaluator import Hardware
-from evohtm.api.observer import Observer
 from evohtm.data.dataset import Dataset
 from evohtm.data.parsing import load_dataset
 from evohtm.data.settings import DIGITS
 from evohtm.errors import InputError
 from evohtm.inputs import Params, PathLike, flatten, read_bytes, read_text
+from evohtm.observer import Observer
 from evohtm.outputs import write_text
 from evohtm.space import RESERVED, bundled_spaces, find_space, load_space
 from evohtm.tasks.catalog import BUILT_IN

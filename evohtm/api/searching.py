@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 from evohtm.api.evaluator import Hardware
 from evohtm.api.matching import find_problem, require_same_run
-from evohtm.api.observer import Observer
 from evohtm.api.starters import read_starters
 from evohtm.errors import InputError
 from evohtm.inputs import Params, PathLike
+from evohtm.observer import Observer
 from evohtm.storage import store
 from evohtm.storage.records import RunRecord
 from evohtm.storage.store import RUNS, Store

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from evohtm.api.observer import Observer
 from evohtm.errors import InputError
 from evohtm.genes import Genes
 from evohtm.inputs import Params, PathLike, flatten, read_records
 from evohtm.objectives import Fitness
+from evohtm.observer import Observer
 from evohtm.space import Space
 
 

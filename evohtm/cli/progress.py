@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evohtm.api.observer import Observer
+from evohtm.observer import Observer
 from evohtm.search.history import History
 from evohtm.trial import Outcome
 

@@ -14,8 +14,8 @@ import distributed
 
 from evohtm.errors import InputError, RunError
 from evohtm.execution.assignment import Assignment
-from evohtm.execution.crew import Crew
-from evohtm.execution.pool import Pool
+from evohtm.execution.crew import Supervisors
+from evohtm.execution.executor import Executor
 from evohtm.execution.supervisor import Reply
 from evohtm.trial import Job
 
@@ -28,14 +28,14 @@ NO_WORKER_SECONDS = 5
 """Once `--time` is up, a cluster that has had no worker for this long stops the run."""
 
 
-class CrewPlugin(distributed.WorkerPlugin):
+class SupervisorsPlugin(distributed.WorkerPlugin):
     """Brings the experiment to each Dask worker once, also to those that join later."""
 
     def __init__(self, assignment: Assignment) -> None:
         self.assignment = assignment
 
     def setup(self, worker: distributed.Worker) -> None:
-        self.crew, self.last_job = Crew(self.assignment, logging.getLogger("evohtm").info), time.monotonic()
+        self.crew, self.last_job = Supervisors(self.assignment, logging.getLogger("evohtm").info), time.monotonic()
         threading.Thread(target=self._end_idle_processes, daemon=True).start()
 
     def _end_idle_processes(self) -> None:
@@ -52,7 +52,7 @@ def work(plugin_name: str, number: int, job: Job | None) -> Reply | InputError |
     """Run a job on a Dask worker."""
     worker = distributed.get_worker()
     key, plugin = worker.get_current_task(), worker.plugins.get(plugin_name)
-    if not isinstance(plugin, CrewPlugin):
+    if not isinstance(plugin, SupervisorsPlugin):
         return None
     try:
         reply = plugin.crew.work(number, job, lambda: worker.state.tasks[key].state == "cancelled")
@@ -64,7 +64,7 @@ def work(plugin_name: str, number: int, job: Job | None) -> Reply | InputError |
     return reply
 
 
-class DaskPool(Pool):
+class DaskExecutor(Executor):
     """Waits for a scheduler and for workers, but not past `deadline` on the monotonic clock."""
 
     def __init__(
@@ -80,7 +80,7 @@ class DaskPool(Pool):
                 time.sleep(0.2)
             self.size = size
             try:
-                self.client.register_plugin(CrewPlugin(assignment), name=self.name)
+                self.client.register_plugin(SupervisorsPlugin(assignment), name=self.name)
             except ImportError as error:
                 raise InputError(
                     f"--scheduler: the scheduler and its workers need evohtm installed ({error})"

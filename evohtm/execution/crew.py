@@ -9,7 +9,7 @@ from evohtm.execution.supervisor import Reply, Supervisor
 from evohtm.trial import Job
 
 
-class Crew:
+class Supervisors:
     """Lends each calling thread a supervisor, so there are as many processes as calls at once."""
 
     def __init__(self, assignment: Assignment, announce: Callable[[str], None]) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from evohtm.errors import InputError
 from evohtm.execution.assignment import Assignment
 from evohtm.execution.process import EXIT_SECONDS, WorkerProcess
-from evohtm.execution.resources import available_megabytes
+from evohtm.resources import available_megabytes
 from evohtm.trial import Job, Outcome, Status
 
 TICK = 0.02

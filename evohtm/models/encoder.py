@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from evohtm.errors import InputError
-from evohtm.models import streams
+from evohtm.models import ordering
 from evohtm.models.classifier import Classifier
 from evohtm.models.jit import kernel
 from evohtm.models.pooler.cycle import RESET
@@ -38,8 +38,8 @@ class TableParameters(PoolerParameters):
         return PoolerParameters.pick(self.model_dump() | {"enc_size": share * columns})
 
     def cycles(self, rows: int) -> int:
-        if self.passes * rows > streams.MAX_CYCLES:
-            raise InputError(f"passes × rows is above the limit of {streams.MAX_CYCLES:,} cycles; lower passes")
+        if self.passes * rows > ordering.MAX_CYCLES:
+            raise InputError(f"passes × rows is above the limit of {ordering.MAX_CYCLES:,} cycles; lower passes")
         return self.passes * rows
 
 
@@ -93,8 +93,8 @@ class Encoder:
         p = self.parameters
         cycles = p.cycles(len(labels))
         if p.play == "objects" or (p.play == "auto" and groups is None):
-            return streams.by_object(labels, cycles, p.dwell, rng)
-        return streams.in_order(np.zeros(len(labels)) if groups is None else groups, p.passes)
+            return ordering.by_object(labels, cycles, p.dwell, rng)
+        return ordering.in_order(np.zeros(len(labels)) if groups is None else groups, p.passes)
 
     def train(
         self, pooler: Pooler, positions: np.ndarray, stream: np.ndarray, classifier: Classifier, labels: np.ndarray

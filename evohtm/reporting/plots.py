@@ -15,7 +15,7 @@ from evohtm.reporting.charts import COLOURS, GREY, Chart, draw_curves, label
 from evohtm.reporting.formats import records
 from evohtm.reporting.numbers import show
 from evohtm.reporting.run import Run
-from evohtm.tasks.base import Exhibit
+from evohtm.tasks.base import PlotData
 from evohtm.thinning import evenly_spaced
 
 MAX_HOVERS = 150
@@ -118,7 +118,7 @@ def importance(shares: pd.Series) -> Chart:
     return Chart("importance", "Gene importance", shares.rename_axis("gene").reset_index(name="importance"), draw)
 
 
-def exhibit(item: Exhibit) -> Chart:
+def model_plot(item: PlotData) -> Chart:
     data = pd.DataFrame(item.data).rename(columns=str)
 
     def draw(axes: Axes) -> None:

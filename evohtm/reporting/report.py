@@ -14,7 +14,7 @@ from evohtm.reporting.charts import Chart
 from evohtm.reporting.formats import records
 from evohtm.reporting.run import Run
 from evohtm.reporting.summary import summarize, without_result
-from evohtm.tasks.base import Exhibit
+from evohtm.tasks.base import PlotData
 from evohtm.toml_text import toml_lines
 
 MAX_CAUSES = 50
@@ -22,7 +22,7 @@ MAX_CAUSES = 50
 
 def write_report(
     run: Run,
-    exhibits: Sequence[Exhibit],
+    plot_data: Sequence[PlotData],
     notes: Sequence[str],
     allows: Callable[[Params], bool],
     path: Path,
@@ -30,7 +30,7 @@ def write_report(
 ) -> None:
     """`allows` says whether the model takes some parameters."""
     shares = insights.importances(run)
-    charts = _charts(run, shares) | {"model": [plots.exhibit(item) for item in exhibits]}
+    charts = _charts(run, shares) | {"model": [plots.model_plot(item) for item in plot_data]}
     environment = jinja2.Environment(loader=jinja2.PackageLoader("evohtm.reporting"), autoescape=True, trim_blocks=True)
     failures = run.failures()
     page = environment.get_template("report.html").render(

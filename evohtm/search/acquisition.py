@@ -10,19 +10,19 @@ from scipy.stats import rankdata
 
 from evohtm.genes import Genes
 from evohtm.objectives import Fitness
-from evohtm.search.desirability import ENOUGH_FEASIBLE, desirability, typical
-from evohtm.search.operators import CUBE, Operators, offspring, survivors
+from evohtm.search.desirability import ENOUGH_FEASIBLE, compressed_scores, typical
+from evohtm.search.operators import CUBE, Operators, survivors, vary
 from evohtm.search.surrogate import BOWL, RUGGED, Surrogate
 
 ROUNDS = 3
-BROOD = 500
+CANDIDATES = 500
 SHORTLIST = 120
 PARENTS = 8
 ROUND_PARENTS = 24
 FRONT_PARENTS = 24
-BOLDNESS = 2.5
-"""At most this many standard deviations of doubt count as merit. Trials beside the best one teach little."""
-NEARBY_BOLDNESS = 1.5
+EXPLORATION = 2.5
+"""At most this many standard deviations of deviation count as merit. Trials beside the best one teach little."""
+NEARBY_EXPLORATION = 1.5
 LEADERS = 16
 MARGIN = 1.0
 """The search aims this many standard deviations of noise inside a constraint, so that ten seeds can confirm it."""
@@ -46,44 +46,46 @@ class Constraints:
 
 
 class WeightedScreen:
-    """Models the score, under the belief that explains the trials better.
+    """Models the score, under the prior that explains the trials better.
 
     Parents are the best by the model, so that one lucky trial does not rule.
     """
 
     def __init__(self, genes: Genes, points: np.ndarray, fitness: Fitness, constraints: Constraints) -> None:
-        values = desirability(fitness, steepness=1, hidden=0.2)
+        values = compressed_scores(fitness, steepness=1, hidden=0.2)
         self.model, self.constraints = Surrogate(genes, points, values, RUGGED), constraints
         if Surrogate(genes, points, values, BOWL).evidence > self.model.evidence:
             # In a bowl, even the bad trials point to the bottom.
-            self.model = Surrogate(genes, points, desirability(fitness, steepness=0.25, hidden=0.05), BOWL)
+            self.model = Surrogate(genes, points, compressed_scores(fitness, steepness=0.25, hidden=0.05), BOWL)
         expected = self._predict(points)[0]
         best = np.argsort(-expected, kind="stable")
         self.parents, self.merit = points[best[:PARENTS]], expected[best[:PARENTS]]
-        self.leaders, self.box, self.boldness = points[best[:LEADERS]], CUBE, BOLDNESS
+        self.leaders, self.box, self.exploration = points[best[:LEADERS]], CUBE, EXPLORATION
 
     def nearby(self) -> Self:
         """The same screen, for offspring that stray from the best trial about as far as the other leaders do."""
         squares = (self.leaders - self.leaders[0]) ** 2
         reach = np.where(self.model.genes.categorical, 1, np.sqrt(squares.mean(axis=0)) + np.sqrt(squares.mean()) / 4)
         screen = copy.copy(self)
-        screen.box, screen.boldness = (self.leaders[0] - reach, self.leaders[0] + reach), NEARBY_BOLDNESS
+        screen.box, screen.exploration = (self.leaders[0] - reach, self.leaders[0] + reach), NEARBY_EXPLORATION
         return screen
 
     def _predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        mean, doubt = self.model.predict(points)
-        return mean - self.model.unit * self.constraints.penalty(points), doubt
+        mean, deviation = self.model.predict(points)
+        return mean - self.model.unit * self.constraints.penalty(points), deviation
 
-    def promise(self, points: np.ndarray) -> np.ndarray:
+    def acquisition(self, points: np.ndarray) -> np.ndarray:
         """Higher is better. Each point gets its best rank under a cautious, a middling and a bold view."""
-        mean, doubt = self._predict(points)
-        return np.max([rankdata(mean + boldness * doubt) for boldness in np.linspace(0, self.boldness, 3)], axis=0)
+        mean, deviation = self._predict(points)
+        return np.max(
+            [rankdata(mean + exploration * deviation) for exploration in np.linspace(0, self.exploration, 3)], axis=0
+        )
 
     def choose(self, points: np.ndarray, count: int) -> list[int]:
-        """From cautious to bold. Each pick removes the doubt around it, as its trial will, so picks spread out."""
+        """From cautious to bold. Each pick removes the deviation around it, as its trial will, so picks spread out."""
         mean, covariance, picks = self._predict(points)[0], self.model.covariance(points), []
-        for boldness in self.boldness * np.sqrt(np.linspace(0, 1, count)):
-            picks.append(pick := int(np.argmax(mean + boldness * np.sqrt(covariance.diagonal().clip(0)))))
+        for exploration in self.exploration * np.sqrt(np.linspace(0, 1, count)):
+            picks.append(pick := int(np.argmax(mean + exploration * np.sqrt(covariance.diagonal().clip(0)))))
             mean[pick] = -np.inf
             covariance -= np.outer(covariance[pick], covariance[pick]) / (
                 abs(covariance[pick, pick]) + self.model.noise
@@ -108,20 +110,22 @@ class ParetoScreen:
         self.parents = points[feasible][survivors(points[feasible], merits, FRONT_PARENTS)]
         self.merit, self.box = np.zeros(len(self.parents)), CUBE
 
-    def _hopes(self, points: np.ndarray) -> np.ndarray:
-        hopes = np.column_stack([mean + 0.5 * doubt for mean, doubt in (m.predict(points) for m in self.models)])
-        return hopes - self.constraints.penalty(points)[:, None]
+    def _optimistic_merits(self, points: np.ndarray) -> np.ndarray:
+        merits = np.column_stack(
+            [mean + 0.5 * deviation for mean, deviation in (m.predict(points) for m in self.models)]
+        )
+        return merits - self.constraints.penalty(points)[:, None]
 
-    def promise(self, points: np.ndarray) -> np.ndarray:
-        return _lead(self._hopes(points), self.front)
+    def acquisition(self, points: np.ndarray) -> np.ndarray:
+        return _lead(self._optimistic_merits(points), self.front)
 
     def choose(self, points: np.ndarray, count: int) -> list[int]:
         """Each pick joins the front, as it is hoped to, so that the next goes elsewhere."""
-        hopes, picks = self._hopes(points), []
-        lead = _lead(hopes, self.front)
+        merits, picks = self._optimistic_merits(points), []
+        lead = _lead(merits, self.front)
         for _ in range(count):
             picks.append(pick := int(np.argmax(lead)))
-            lead = np.minimum(lead, _lead(hopes, hopes[[pick]]))
+            lead = np.minimum(lead, _lead(merits, merits[[pick]]))
             lead[pick] = -np.inf
         return picks
 
@@ -139,11 +143,11 @@ def screened_offspring(
     """
     parents, merit, shortlist = screen.parents, screen.merit, screen.parents[:0]
     for _ in range(ROUNDS):
-        if len(brood := new(offspring(genes, parents, merit, BROOD, screen.box, operators))):
-            promise = screen.promise(brood)
-            best = np.argsort(-promise, kind="stable")[:SHORTLIST]
-            parents, merit = brood[best[:ROUND_PARENTS]], promise[best[:ROUND_PARENTS]]
-            shortlist = new(np.concatenate([shortlist, brood[best]]))
+        if len(candidates := new(vary(genes, parents, merit, CANDIDATES, screen.box, operators))):
+            acquisition = screen.acquisition(candidates)
+            best = np.argsort(-acquisition, kind="stable")[:SHORTLIST]
+            parents, merit = candidates[best[:ROUND_PARENTS]], acquisition[best[:ROUND_PARENTS]]
+            shortlist = new(np.concatenate([shortlist, candidates[best]]))
     return shortlist[screen.choose(shortlist, min(count, len(shortlist)))] if len(shortlist) else shortlist
 
 

@@ -87,10 +87,10 @@ class Confirmation:
         notes = _comparison(*results) if len(results) > 1 else [DEFAULT_STANDS] * (default == winner)
         if results[0].feasible and not results[0].surely_feasible:
             notes.append("It meets a constraint by less than the noise, so in truth it may miss it.")
-        notes += self._doubts(results[0].outcomes, again)
+        notes += self._reproducibility_warnings(results[0].outcomes, again)
         return Findings(results[0].estimate, results[-1].estimate if default else None, notes)
 
-    def _doubts(self, outcomes: Sequence[Outcome], again: Outcome) -> list[str]:
+    def _reproducibility_warnings(self, outcomes: Sequence[Outcome], again: Outcome) -> list[str]:
         def values(outcome: Outcome) -> tuple[float, ...]:
             return tuple(outcome.metrics[name] for name in self.space.objectives)
 

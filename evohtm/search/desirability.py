@@ -8,7 +8,7 @@ ENOUGH_FEASIBLE = 3
 """With fewer feasible trials than this, the search follows the ranking alone, which leads towards them."""
 
 
-def desirability(fitness: Fitness, steepness: float, hidden: float) -> np.ndarray:
+def compressed_scores(fitness: Fitness, steepness: float, hidden: float) -> np.ndarray:
     """One number per trial that is easy to model, whatever the score's scale.
 
     A logarithm spreads out the good scores, the more so the greater `steepness`. A floor hides how bad the

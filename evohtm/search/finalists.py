@@ -5,7 +5,7 @@ import numpy as np
 from evohtm.inputs import Params
 from evohtm.search.acquisition import MARGIN, Constraints, WeightedScreen
 from evohtm.search.history import History, identities
-from evohtm.search.restarts import remembered
+from evohtm.search.restarts import select_training_trials
 from evohtm.search.surrogate import repeatable_arithmetic
 
 RESERVE_MARGINS = (1.5, 3.0)
@@ -21,7 +21,7 @@ def pick_finalists(history: History, count: int) -> tuple[list[Params], list[Par
     if np.isnan(history.fitness.score).all():
         return [], []
     everything = np.arange(len(history.trials))
-    rows = np.union1d(remembered(history, everything, everything), history.fitness.ranking()[:count])
+    rows = np.union1d(select_training_trials(history, everything, everything), history.fitness.ranking()[:count])
     points, fitness = history.points[rows], history.fitness.take(rows)
     with repeatable_arithmetic():
         constraints = Constraints(history.genes, points, fitness)

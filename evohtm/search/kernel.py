@@ -14,7 +14,7 @@ MAX_SHEARED = 40
 """With more features, the trials that a model sees cannot tell which go together."""
 
 
-class Kernel(NamedTuple):
+class Hyperparameters(NamedTuple):
     """A Matérn 5/2 kernel on `features / lengths @ shear`, plus noise.
 
     The shear lets a model follow a ridge that runs across genes, as when only the ratio of two matters.
@@ -46,13 +46,13 @@ class Posterior:
         self.sheared = width if width <= MAX_SHEARED else 0
         self.size = self.basis.shape[1] + self.sheared**2
 
-    def kernel(self, coordinates: np.ndarray) -> Kernel:
+    def kernel(self, coordinates: np.ndarray) -> Hyperparameters:
         scales, entries = np.split(coordinates, [self.basis.shape[1]])
         amplitude, noise, *lengths = np.exp((self.usual + self.basis @ scales).clip(self.least, self.most))
         shear = np.eye(size) + SHEAR / size * entries.reshape(size, size) if (size := self.sheared) else 1
-        return Kernel(amplitude, noise, np.array(lengths), np.asarray(shear))
+        return Hyperparameters(amplitude, noise, np.array(lengths), np.asarray(shear))
 
-    def misfit(self, coordinates: np.ndarray) -> tuple[float, np.ndarray]:
+    def negative_log_posterior(self, coordinates: np.ndarray) -> tuple[float, np.ndarray]:
         """Minus the logarithm of the posterior, up to a constant, and its gradient.
 
         scikit-learn's gradient builds a matrix over the trials for each coordinate. This one needs two in all.
@@ -74,8 +74,10 @@ class Posterior:
         by_shear = SHEAR / len(by_lengths) * scaled[:, : self.sheared].T @ by_stretched
         return value, np.r_[by_scales @ self.basis, by_shear.ravel()] + coordinates
 
-    def most_probable(self) -> tuple[Kernel, float]:
+    def most_probable(self) -> tuple[Hyperparameters, float]:
         """The kernel, and the logarithm of its posterior."""
         options = {"maxfun": FITTING_STEPS, "ftol": 1e-4}
-        result = minimize(self.misfit, np.zeros(self.size), jac=True, method="L-BFGS-B", options=options)
+        result = minimize(
+            self.negative_log_posterior, np.zeros(self.size), jac=True, method="L-BFGS-B", options=options
+        )
         return self.kernel(result.x), -float(result.fun)

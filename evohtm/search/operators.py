@@ -64,7 +64,7 @@ def survivors(points: np.ndarray, merits: np.ndarray, count: int) -> np.ndarray:
     return np.array([individual.row for individual in tools.selNSGA2(individuals(points, merits), count)])
 
 
-def offspring(
+def vary(
     genes: Genes, parents: np.ndarray, merit: np.ndarray, count: int, box: Box, operators: Operators
 ) -> np.ndarray:
     """Children within `box`, of parents that win tournaments of two.

@@ -13,7 +13,7 @@ import numpy as np
 from evohtm.search.history import History
 from evohtm.thinning import evenly_spaced
 
-MEMORY = 128
+MAX_VISIBLE = 128
 """The most trials that a model is trained on, which bounds the cost of breeding."""
 
 
@@ -22,41 +22,41 @@ class Schedule(NamedTuple):
 
     sampling: int
     opening: int
-    scout_life: int
+    restart_length: int
 
     @classmethod
     def of(cls, genes: int, population: int) -> "Schedule":
-        sampling = math.ceil(min(1.5 * genes + 2, MEMORY / 2) / population)
+        sampling = math.ceil(min(1.5 * genes + 2, MAX_VISIBLE / 2) / population)
         opening, life = (
             max(sampling + 7, math.ceil(trials / population)) for trials in (200 + 15 * genes, 50 + 20 * genes)
         )
         return cls(sampling, opening, life)
 
-    def island(self, generations: np.ndarray) -> np.ndarray:
+    def restart(self, generations: np.ndarray) -> np.ndarray:
         """0 for the champion's generations, and a scout's number for its own."""
         rounds, turn = np.divmod(generations - self.opening, 3)
-        return np.where((rounds < 0) | (turn == 2), 0, 1 + (2 * rounds + turn) // self.scout_life)
+        return np.where((rounds < 0) | (turn == 2), 0, 1 + (2 * rounds + turn) // self.restart_length)
 
 
-def next_sources(history: History) -> np.ndarray | None:
+def visible_trials(history: History) -> np.ndarray | None:
     """The trials that the next generation learns from, or None if it is to sample the space afresh."""
     population = history.space.search.population
     schedule = Schedule.of(len(history.genes), population)
-    islands = schedule.island(np.arange(history.generations + 1))
-    own = np.flatnonzero(np.repeat(islands[:-1] == islands[-1], population))
+    restarts = schedule.restart(np.arange(history.generations + 1))
+    own = np.flatnonzero(np.repeat(restarts[:-1] == restarts[-1], population))
     if len(own) < schedule.sampling * population:
         return None
-    return remembered(history, own, own if islands[-1] else np.arange(len(history.trials)))
+    return select_training_trials(history, own, own if restarts[-1] else np.arange(len(history.trials)))
 
 
-def remembered(history: History, own: np.ndarray, visible: np.ndarray) -> np.ndarray:
-    """Half of the memory holds the best visible trials, and the rest the island's latest."""
+def select_training_trials(history: History, own: np.ndarray, visible: np.ndarray) -> np.ndarray:
+    """Half of the memory holds the best visible trials, and the rest the restart's latest."""
     fitness = history.fitness.take(visible)
     best = fitness.ranking()
     if history.space.search.selection == "pareto":
         front = fitness.front()
-        spread = front[evenly_spaced(len(front), MEMORY // 2)]
-        best = np.concatenate([spread, best[: MEMORY // 2][~np.isin(best[: MEMORY // 2], spread)]])
-    best = visible[best[: MEMORY // 2]]
-    latest = np.setdiff1d(own[-MEMORY:], best)[len(best) - MEMORY :]
+        spread = front[evenly_spaced(len(front), MAX_VISIBLE // 2)]
+        best = np.concatenate([spread, best[: MAX_VISIBLE // 2][~np.isin(best[: MAX_VISIBLE // 2], spread)]])
+    best = visible[best[: MAX_VISIBLE // 2]]
+    latest = np.setdiff1d(own[-MAX_VISIBLE:], best)[len(best) - MAX_VISIBLE :]
     return np.union1d(best, latest)

@@ -8,7 +8,7 @@ from evohtm.genes import Genes
 from evohtm.inputs import Params
 from evohtm.search.desirability import ENOUGH_FEASIBLE
 from evohtm.search.history import History, identities
-from evohtm.search.restarts import MEMORY, next_sources
+from evohtm.search.restarts import MAX_VISIBLE, visible_trials
 from evohtm.search.seeds import Purpose, seeds
 
 BATCH = 32
@@ -18,24 +18,24 @@ BATCH = 32
 def breed(history: History, run_seed: int, starters: Sequence[Params]) -> list[Params]:
     space, genes = history.space, history.genes
     [seed] = seeds(run_seed, Purpose.BREEDING, history.generations, 1)
-    litter, rng = Litter(history), np.random.default_rng(seed)
+    offspring, rng = Offspring(history), np.random.default_rng(seed)
     if not history.generations:
         given = [*filter(None, [space.default_genome]), *starters]
         for genome in given:
-            litter.add(genes.points([genome]), genome)
-        litter.add(genes.snap(np.full((1, len(genes)), 0.5)))  # The centre is nearest to an unknown optimum.
-    if (rows := next_sources(history)) is not None:
-        _add_offspring(litter, history, rows, seed)
-    litter.add(_latin_hypercube(genes, litter.room, rng))
-    if litter.room:  # A small discrete space: look for what is left of it, then try the leaders again.
-        litter.add(_latin_hypercube(genes, 4096 + litter.size, rng))
-        best = history.fitness.ranking()[: litter.size]
-        repeats = [history.trials[row].genome for row in best] or list(litter.genomes)
-        litter.genomes += [repeats[place % len(repeats)] for place in range(litter.room)]
-    return litter.genomes
+            offspring.add(genes.points([genome]), genome)
+        offspring.add(genes.snap(np.full((1, len(genes)), 0.5)))  # The centre is nearest to an unknown optimum.
+    if (rows := visible_trials(history)) is not None:
+        _add_offspring(offspring, history, rows, seed)
+    offspring.add(_latin_hypercube(genes, offspring.room, rng))
+    if offspring.room:  # A small discrete space: look for what is left of it, then try the leaders again.
+        offspring.add(_latin_hypercube(genes, 4096 + offspring.size, rng))
+        best = history.fitness.ranking()[: offspring.size]
+        repeats = [history.trials[row].genome for row in best] or list(offspring.genomes)
+        offspring.genomes += [repeats[place % len(repeats)] for place in range(offspring.room)]
+    return offspring.genomes
 
 
-class Litter:
+class Offspring:
     """A generation in the making. It takes no genome that is known already."""
 
     def __init__(self, history: History) -> None:
@@ -63,7 +63,7 @@ def _latin_hypercube(genes: Genes, count: int, rng: np.random.Generator) -> np.n
     return genes.snap((strata + rng.random(strata.shape)) / max(1, count))
 
 
-def _add_offspring(litter: Litter, history: History, rows: np.ndarray, seed: int) -> None:
+def _add_offspring(offspring: Offspring, history: History, rows: np.ndarray, seed: int) -> None:
     """With Pareto selection, a quarter of the places still go by the score, which picks the recommended genome."""
     # These libraries are slow to import, and the first generation does without them.
     from evohtm.search.acquisition import Constraints, ParetoScreen, WeightedScreen, screened_offspring
@@ -75,15 +75,15 @@ def _add_offspring(litter: Litter, history: History, rows: np.ndarray, seed: int
     operators = Operators(seed)
 
     def fill(screen: ParetoScreen | WeightedScreen, until: int) -> None:
-        for filled in range(len(litter.genomes), until, BATCH):
-            litter.add(screened_offspring(genes, screen, litter.new, min(BATCH, until - filled), operators))
+        for filled in range(len(offspring.genomes), until, BATCH):
+            offspring.add(screened_offspring(genes, screen, offspring.new, min(BATCH, until - filled), operators))
 
     pareto = history.space.search.selection == "pareto" and fitness.merits.shape[1] > 1
     with repeatable_arithmetic():
         constraints = Constraints(genes, points, fitness)
         if pareto and fitness.feasible.sum() >= ENOUGH_FEASIBLE:
-            fill(ParetoScreen(genes, points, fitness, constraints), litter.size * 3 // 4)
+            fill(ParetoScreen(genes, points, fitness, constraints), offspring.size * 3 // 4)
         screen = WeightedScreen(genes, points, fitness, constraints)
-        if len(rows) == MEMORY:  # A model that has forgotten the cliffs may send a whole generation over one.
-            fill(screen.nearby(), len(litter.genomes) + litter.room // 2)
-        fill(screen, litter.size)
+        if len(rows) == MAX_VISIBLE:  # A model that has forgotten the cliffs may send a whole generation over one.
+            fill(screen.nearby(), len(offspring.genomes) + offspring.room // 2)
+        fill(screen, offspring.size)

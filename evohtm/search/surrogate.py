@@ -26,7 +26,7 @@ def repeatable_arithmetic() -> Iterator[None]:
         yield
 
 
-class Belief(NamedTuple):
+class Prior(NamedTuple):
     """What the landscape is expected to be like."""
 
     pessimism: float
@@ -35,20 +35,20 @@ class Belief(NamedTuple):
     """How far the logarithms of the genes' length scales differ."""
 
 
-RUGGED = Belief(pessimism=0, length_spread=1.0)
+RUGGED = Prior(pessimism=0, length_spread=1.0)
 """A few genes matter most, and an unexplored corner may hold anything."""
-BOWL = Belief(pessimism=3, length_spread=0.4)
+BOWL = Prior(pessimism=3, length_spread=0.4)
 """All genes matter alike, and it gets worse in every direction."""
 
 
 class Surrogate:
     """A Gaussian process."""
 
-    def __init__(self, genes: Genes, points: np.ndarray, values: np.ndarray, belief: Belief = RUGGED) -> None:
+    def __init__(self, genes: Genes, points: np.ndarray, values: np.ndarray, prior: Prior = RUGGED) -> None:
         self.genes, self.unit = genes, float(values.std()) or 1.0
-        self.prior = values.mean() - belief.pessimism * self.unit
+        self.prior = values.mean() - prior.pessimism * self.unit
         standard = (values - self.prior) / self.unit
-        self.kernel, self.evidence = Posterior(genes.features(points), standard, belief.length_spread).most_probable()
+        self.kernel, self.evidence = Posterior(genes.features(points), standard, prior.length_spread).most_probable()
         self.noise = self.kernel.noise * self.unit**2
         covariance = self.kernel.amplitude * Matern(nu=2.5) + WhiteKernel(self.kernel.noise)
         self.process = GaussianProcessRegressor(covariance, optimizer=None).fit(self._inputs(points), standard)

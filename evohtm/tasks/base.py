@@ -9,7 +9,7 @@ import numpy as np
 from evohtm.inputs import Metrics, Params, Settings
 
 
-class Exhibit(NamedTuple):
+class PlotData(NamedTuple):
     """Something that a report shows about one genome."""
 
     kind: Literal["matrix", "curves", "bars"]
@@ -69,7 +69,7 @@ class Experiment:
         """The fingerprints of the user's modules that this worker has imported since the last call."""
         return {}
 
-    def foresee(self, params: Params) -> Metrics:
+    def known_metrics(self, params: Params) -> Metrics:
         """The metrics that are known without running anything."""
         return {}
 
@@ -85,7 +85,7 @@ class Experiment:
         """What simple methods score on the held-out data."""
         return {}
 
-    def exhibits(self, params: Params, seed: int, held_out: bool) -> list[Exhibit]:
+    def plot_data(self, params: Params, seed: int, held_out: bool) -> list[PlotData]:
         return []
 
     def derived(self, params: Params) -> list[tuple[str, Any, str]]:

@@ -21,8 +21,8 @@ def build_experiment(
     if data is None:
         return _paper_task(name)
     from evohtm.data.parsing import load_dataset
-    from evohtm.tasks.forgetting_data import LabelledRows
-    from evohtm.tasks.stability_data import LabelledObjects
+    from evohtm.tasks.forgetting_table import LabelledRows
+    from evohtm.tasks.stability_table import LabelledObjects
 
     dataset = load_dataset(data, folder)
     return LabelledObjects(dataset) if name == "stability" else LabelledRows(dataset, regress="mse" in objectives)

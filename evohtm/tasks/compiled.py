@@ -8,10 +8,10 @@ from evohtm.tasks.base import Experiment
 
 
 class CompiledExperiment(Experiment):
-    def rehearse(self, params: Params) -> None:
+    def warm_up(self, params: Params) -> None:
         """Call each kernel that an evaluation needs, on something tiny."""
         raise NotImplementedError
 
     def prepare(self, params: Params, announce: Callable[[str], None]) -> None:
         with on_compilation(lambda: announce("Compiling the model for this processor, once per install...")):
-            self.rehearse(params)
+            self.warm_up(params)

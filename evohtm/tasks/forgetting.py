@@ -8,7 +8,7 @@ from pydantic import Field
 from evohtm.inputs import Metrics, Params
 from evohtm.models.perceptron import Perceptron, Variant
 from evohtm.models.rbf.network import Network, NetworkParameters
-from evohtm.tasks.base import Exhibit
+from evohtm.tasks.base import PlotData
 from evohtm.tasks.compiled import CompiledExperiment
 from evohtm.tasks.scoring import mean_squared_error
 
@@ -31,7 +31,7 @@ class LearnerParameters(NetworkParameters):
         return {"memory_mb": Perceptron.memory_bytes(self.hidden, inputs, outputs) / 1e6}
 
 
-class Lesson(NamedTuple):
+class TrainingSet(NamedTuple):
     """Rows to learn from, in order."""
 
     inputs: np.ndarray
@@ -59,13 +59,13 @@ class Lesson(NamedTuple):
 class LearnerExperiment(CompiledExperiment):
     """Trains a network online. Subclasses say on what."""
 
-    def rehearse(self, params: Params) -> None:
+    def warm_up(self, params: Params) -> None:
         for network in ("sdr-rbf", "pretrained") if "network" in params else ("sdr-rbf",):
             SINE.learned(LearnerParameters.parse({"network": network, "passes": 1}), 0)
 
 
 _X = 0.01 * np.arange(629)[:, None]
-SINE = Lesson(_X, np.sin(3 * _X))
+SINE = TrainingSet(_X, np.sin(3 * _X))
 
 
 class Sine(LearnerExperiment):
@@ -85,13 +85,13 @@ class Sine(LearnerExperiment):
         error = mean_squared_error(SINE.targets, SINE.learned(p, seed).predict(SINE.inputs))
         return {"mse": error, "forgetting": SINE.rise_in_squared_error(p, seed)} | p.megabytes(1, 1)
 
-    def foresee(self, params: Params) -> Metrics:
+    def known_metrics(self, params: Params) -> Metrics:
         return LearnerParameters.parse(params).megabytes(1, 1)
 
     def protocol(self, params: Params) -> str:
         return f"sin 3x at 629 points, {LearnerParameters.parse(params).passes} ascending passes."
 
-    def exhibits(self, params: Params, seed: int, held_out: bool) -> list[Exhibit]:
+    def plot_data(self, params: Params, seed: int, held_out: bool) -> list[PlotData]:
         fitted = SINE.learned(LearnerParameters.parse(params), seed).predict(SINE.inputs)
         curves = {"x": _X[:, 0], "sin 3x": SINE.targets[:, 0], "fitted": fitted[:, 0]}
-        return [Exhibit("curves", "Fitted curve", "x", "y", curves)]
+        return [PlotData("curves", "Fitted curve", "x", "y", curves)]

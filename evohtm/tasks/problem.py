@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from evohtm.errors import InputError
 from evohtm.execution.assignment import Assignment
-from evohtm.execution.resources import WORKER_MEGABYTES, available_megabytes
 from evohtm.inputs import Params, PathLike, flatten, unknown
+from evohtm.resources import WORKER_MEGABYTES, available_megabytes
 from evohtm.space import RESERVED, Space, find_space, load_space
 from evohtm.tasks.catalog import build_experiment
 
@@ -84,7 +84,7 @@ class Problem:
         try:
             for params in candidates:
                 self.experiment.check(params)
-                needs.append(self.experiment.foresee(params).get("memory_mb", 0))
+                needs.append(self.experiment.known_metrics(params).get("memory_mb", 0))
         except InputError as error:
             hint = "; a gene for it needs integer = true" if "valid integer" in str(error) and self.space.genes else ""
             raise InputError(f"{self.name}: {error}{hint}") from None
@@ -101,7 +101,7 @@ class Problem:
     @property
     def worker_megabytes(self) -> float:
         """What one worker may come to need."""
-        model = max(self.experiment.foresee(params).get("memory_mb", 0) for params in self.space.probes())
+        model = max(self.experiment.known_metrics(params).get("memory_mb", 0) for params in self.space.probes())
         if model:
             return min(self.memory_limit, WORKER_MEGABYTES + 2 * model)
         return self.space.limits.memory_mb or 2 * WORKER_MEGABYTES

@@ -8,12 +8,12 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from evohtm.inputs import Metrics, Params
-from evohtm.models import streams
+from evohtm.models import ordering
 from evohtm.models.classifier import Classifier
 from evohtm.models.pooler.model import Pooler
 from evohtm.models.pooler.state import PoolerParameters, memory_bytes
 from evohtm.models.sdrs import SDRs, add_random_bits
-from evohtm.tasks.base import Exhibit, Resampled
+from evohtm.tasks.base import PlotData, Resampled
 from evohtm.tasks.compiled import CompiledExperiment
 from evohtm.tasks.scoring import accuracies, overlaps
 
@@ -21,7 +21,7 @@ MEASURES = ("accuracy", "intra_overlap", "inter_overlap", "synapses")
 MAX_ELEMENTS = 1_000_000
 
 
-class Task(NamedTuple):
+class ObjectData(NamedTuple):
     """One seed's data, as the experiment needs it."""
 
     objects: int
@@ -41,41 +41,41 @@ class PoolerExperiment(CompiledExperiment):
     def pooler_parameters(self, params: Params) -> PoolerParameters:
         return PoolerParameters.pick(params)
 
-    def task(self, params: Params, rng: np.random.Generator, held_out: bool) -> Task:
+    def object_data(self, params: Params, rng: np.random.Generator, held_out: bool) -> ObjectData:
         raise NotImplementedError
 
     def evaluate(self, params: Params, seed: int, held_out: bool) -> Metrics:
-        task, pooler, classifier = self._start(params, seed, held_out)
-        before, *before_subsets = self._measure(task, pooler, classifier, "_before")
-        task.teach(pooler, classifier)
-        after, *after_subsets = self._measure(task, pooler, classifier)
-        if task.noisy_codes:
-            after["noisy_accuracy"] = float(np.mean(classifier.predict(task.noisy_codes(pooler)) == task.labels))
-        found = after | before | self.foresee(params)
+        data, pooler, classifier = self._start(params, seed, held_out)
+        before, *before_subsets = self._measure(data, pooler, classifier, "_before")
+        data.teach(pooler, classifier)
+        after, *after_subsets = self._measure(data, pooler, classifier)
+        if data.noisy_codes:
+            after["noisy_accuracy"] = float(np.mean(classifier.predict(data.noisy_codes(pooler)) == data.labels))
+        found = after | before | self.known_metrics(params)
         return Resampled({name: found[name] for name in self.metrics}, map(operator.or_, before_subsets, after_subsets))
 
-    def _start(self, params: Params, seed: int, held_out: bool) -> tuple[Task, Pooler, Classifier]:
+    def _start(self, params: Params, seed: int, held_out: bool) -> tuple[ObjectData, Pooler, Classifier]:
         data_rng, model_rng = np.random.default_rng(seed).spawn(2)
-        task, p = self.task(params, data_rng, held_out), self.pooler_parameters(params)
-        classifier = Classifier.new(p.cols, task.objects, model_rng)
-        return task, Pooler(seed=model_rng, **p.model_dump()), classifier
+        data, p = self.object_data(params, data_rng, held_out), self.pooler_parameters(params)
+        classifier = Classifier.new(p.cols, data.objects, model_rng)
+        return data, Pooler(seed=model_rng, **p.model_dump()), classifier
 
-    def _measure(self, task: Task, pooler: Pooler, classifier: Classifier, suffix: str = "") -> list[Metrics]:
+    def _measure(self, data: ObjectData, pooler: Pooler, classifier: Classifier, suffix: str = "") -> list[Metrics]:
         """The metrics on all rows, then on each subset."""
-        codes, synapses, results = task.codes(pooler), pooler.synapses, []
+        codes, synapses, results = data.codes(pooler), pooler.synapses, []
         predicted = classifier.predict(codes)
-        subsets: list[Any] = [slice(None), *task.jackknife]
+        subsets: list[Any] = [slice(None), *data.jackknife]
         for rows in subsets:
-            found = accuracies(task.labels[rows], predicted[rows]) | overlaps(codes[rows], task.labels[rows])
+            found = accuracies(data.labels[rows], predicted[rows]) | overlaps(codes[rows], data.labels[rows])
             found |= {"overlap_ratio": found["intra_overlap"] / max(found["inter_overlap"], 1e-9), "synapses": synapses}
             results.append({name + suffix: value for name, value in found.items()})
         return results
 
-    def exhibits(self, params: Params, seed: int, held_out: bool) -> list[Exhibit]:
-        task, pooler, classifier = self._start(params, seed, held_out)
-        before = _overlap_matrix("before", task, pooler)
-        task.teach(pooler, classifier)
-        exhibits = [before, _overlap_matrix("after", task, pooler)]
+    def plot_data(self, params: Params, seed: int, held_out: bool) -> list[PlotData]:
+        data, pooler, classifier = self._start(params, seed, held_out)
+        before = _overlap_matrix("before", data, pooler)
+        data.teach(pooler, classifier)
+        plot_data = [before, _overlap_matrix("after", data, pooler)]
         variants: dict[str, Params] = {"recommended": {}}
         if pooler.state.stable_winners:
             variants["no stability"] = {"min_stab": 0.0}
@@ -84,8 +84,8 @@ class PoolerExperiment(CompiledExperiment):
         if len(variants) > 1:
             results = [self.evaluate(params | change, seed, held_out) for change in variants.values()]
             ablations = {"variant": list(variants)} | {name: [r[name] for r in results] for name in MEASURES[:3]}
-            exhibits.append(Exhibit("bars", "Ablations", "", "share", ablations))
-        return exhibits
+            plot_data.append(PlotData("bars", "Ablations", "", "share", ablations))
+        return plot_data
 
     def derived(self, params: Params) -> list[tuple[str, Any, str]]:
         return [("pp", self.pooler_parameters(params).pool_size, "Potential pool size")]
@@ -101,19 +101,19 @@ def cycle_cost(p: PoolerParameters, sparsity: float) -> float:
     return 1000 + excitation + 0.06 * p.winners * (1 + p.min_stab) * (p.enc_size / 2 + p.pool_size)
 
 
-def _overlap_matrix(when: str, task: Task, pooler: Pooler) -> Exhibit:
+def _overlap_matrix(when: str, data: ObjectData, pooler: Pooler) -> PlotData:
     """For the first ten elements of the first ten objects."""
-    rows = np.concatenate([np.flatnonzero(task.labels == label)[:10] for label in np.unique(task.labels)[:10]])
-    codes = task.codes(pooler)[rows]
+    rows = np.concatenate([np.flatnonzero(data.labels == label)[:10] for label in np.unique(data.labels)[:10]])
+    codes = data.codes(pooler)[rows]
     shared = np.array([np.isin(codes, code).mean(axis=1) for code in codes])
-    return Exhibit("matrix", f"Overlap {when} training", "element, grouped by object", "element", shared)
+    return PlotData("matrix", f"Overlap {when} training", "element, grouped by object", "element", shared)
 
 
 class ObjectParameters(PoolerParameters):
     enc_sparsity: float = Field(0.0170122738181, gt=0, le=1, description="Share of input bits on")
     objects: int = Field(100, ge=2, description="Objects")
     elements: int = Field(10, ge=2, description="Elements per object")
-    cycles: int = Field(100_000, ge=0, le=streams.MAX_CYCLES, description="Training cycles")
+    cycles: int = Field(100_000, ge=0, le=ordering.MAX_CYCLES, description="Training cycles")
     dwell: int = Field(20, ge=1, description="Cycles spent on an object")
     alphabet: int = Field(0, ge=0, le=MAX_ELEMENTS, description="Shared elements, or 0")
 
@@ -136,7 +136,7 @@ class RandomObjects(PoolerExperiment):
     def __init__(self) -> None:
         self.fingerprint = {"experiment": "stability 1"}
 
-    def task(self, params: Params, rng: np.random.Generator, held_out: bool) -> Task:
+    def object_data(self, params: Params, rng: np.random.Generator, held_out: bool) -> ObjectData:
         p = ObjectParameters.parse(params)
         labels = np.arange(p.objects * p.elements) // p.elements
         names = np.arange(len(labels))
@@ -147,8 +147,8 @@ class RandomObjects(PoolerExperiment):
         elements = add_random_bits(np.empty((names.max() + 1, 0)), on, p.enc_size, rng)[names]
         moved = min(round(on / 5), p.enc_size - on)
         noisy = SDRs.from_indices(add_random_bits(elements, moved, p.enc_size, rng)[:, moved:])
-        sdrs, stream = SDRs.from_indices(elements), streams.by_object(labels, p.cycles, p.dwell, rng)
-        return Task(
+        sdrs, stream = SDRs.from_indices(elements), ordering.by_object(labels, p.cycles, p.dwell, rng)
+        return ObjectData(
             p.objects,
             lambda pooler, classifier: pooler.train(sdrs, stream, classifier, labels),
             labels,
@@ -156,10 +156,10 @@ class RandomObjects(PoolerExperiment):
             lambda pooler: pooler.infer(noisy, rng),
         )
 
-    def rehearse(self, params: Params) -> None:
+    def warm_up(self, params: Params) -> None:
         self.evaluate({"cols": 10, "enc_size": 10, "objects": 2, "cycles": 1}, 0, held_out=False)
 
-    def foresee(self, params: Params) -> Metrics:
+    def known_metrics(self, params: Params) -> Metrics:
         p = ObjectParameters.parse(params)
         return model_megabytes(p, p.objects)
 

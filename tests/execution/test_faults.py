@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import evohtm
-from evohtm.execution.resources import available_megabytes, default_workers
+from evohtm.resources import available_megabytes, default_workers
 from tests.helpers import cli, cli_json, project, start, wait_for
 
 FAULTS = {

@@ -144,5 +144,5 @@ def test_memory_mb_is_what_is_allocated():
     allocated = tracemalloc.get_traced_memory()[0] / 1e6
     tracemalloc.stop()
     assert model
-    assert RandomObjects().foresee({})["memory_mb"] == pytest.approx(allocated, rel=0.01)
+    assert RandomObjects().known_metrics({})["memory_mb"] == pytest.approx(allocated, rel=0.01)
     assert allocated < 64

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from evohtm.models.rbf import kernel
+from evohtm.models.rbf import steps
 from evohtm.models.rbf.network import Network, NetworkParameters
 from tests.reference import ReferenceNetwork
 
@@ -36,7 +36,7 @@ def test_kernel_agrees_with_the_reference(inputs, outputs, parameters):
 def test_no_genome_needs_a_compilation_of_its_own():
     for parameters in ({}, {"grid": [5], "radius": 1, "c1": 3}, {"grid": [3, 3, 3], "bias": False}):
         network(2, 2, **parameters).train(np.ones((3, 2)), np.ones((3, 2), int))
-    assert len(kernel.run.__wrapped__.signatures) == 1
+    assert len(steps.run.__wrapped__.signatures) == 1
 
 
 @pytest.mark.parametrize("case", ["identical inputs", "input equals a prototype", "underflow", "overflow"])

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_info
 from evohtm.search.confirmation import Confirmation
 from evohtm.search.history import History
 from evohtm.search.loop import Search
-from evohtm.search.restarts import MEMORY, Schedule, next_sources
+from evohtm.search.restarts import MAX_VISIBLE, Schedule, visible_trials
 from evohtm.search.screened import breed
 from evohtm.space import Space
 from evohtm.trial import Outcome, Trial
@@ -136,7 +136,7 @@ def test_a_narrow_basin_is_found_beside_a_broad_one_only_by_a_restart(seed, monk
         return None
 
     assert (needed := generations_needed(100))
-    monkeypatch.setattr(Schedule, "island", lambda _, generations: 0 * generations)
+    monkeypatch.setattr(Schedule, "restart", lambda _, generations: 0 * generations)
     assert generations_needed(needed + 20) is None
 
 
@@ -144,7 +144,7 @@ def test_a_scout_starts_afresh_and_the_champion_sees_all():
     space, opening = space_of(cube(2), population=10), Schedule.of(2, 10).opening
     trials = [Trial(n, n // 10, {"x0": n / 999, "x1": 0.0}, n, Outcome("ok", {"loss": -n})) for n in range(999)]
     histories = (Search(space, 0, Nowhere(), trials=trials[: 10 * (opening + n)]).history for n in range(3))
-    first, second, champion = map(next_sources, histories)
+    first, second, champion = map(visible_trials, histories)
     assert first is None
     assert second.tolist() == list(range(10 * opening, 10 * opening + 10))
     assert {10 * opening - 1, 10 * opening + 19} <= set(champion)
@@ -152,7 +152,7 @@ def test_a_scout_starts_afresh_and_the_champion_sees_all():
 
 def test_a_long_search_keeps_half_of_a_generation_near_its_leaders():
     """All that the model remembers is a slope, which it would follow to the far corner."""
-    points = np.random.default_rng(0).uniform(0.1, 0.2, (2 * MEMORY, 6))
+    points = np.random.default_rng(0).uniform(0.1, 0.2, (2 * MAX_VISIBLE, 6))
     trials = [
         Trial(n, n // 8, dict(zip(cube(6), x.tolist(), strict=True)), n, Outcome("ok", {"loss": -x.sum()}))
         for n, x in enumerate(points)
@@ -202,5 +202,5 @@ def test_searches_in_threads_neither_use_nor_move_the_callers_state():
 def test_the_model_sees_a_bounded_number_of_trials():
     space, points = space_of(cube(2), population=10), np.random.default_rng(0).random((20_000, 2)).tolist()
     trials = [Trial(n, n // 10, {"x0": x, "x1": y}, n, Outcome("ok", {"loss": x})) for n, (x, y) in enumerate(points)]
-    sources = [next_sources(Search(space, 0, Nowhere(), trials=trials[: 19_900 + 10 * n]).history) for n in range(3)]
-    assert max(len(rows) for rows in sources if rows is not None) == MEMORY
+    sources = [visible_trials(Search(space, 0, Nowhere(), trials=trials[: 19_900 + 10 * n]).history) for n in range(3)]
+    assert max(len(rows) for rows in sources if rows is not None) == MAX_VISIBLE

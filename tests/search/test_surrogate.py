@@ -18,8 +18,8 @@ def test_the_gradient_agrees_with_finite_differences(width):
     rng = np.random.default_rng(width)
     posterior = Posterior(rng.random((20, width)), rng.normal(size=20), length_spread=0.7)
     coordinates = rng.normal(0, 0.5, posterior.size)
-    expected = approx_fprime(coordinates, lambda z: posterior.misfit(z)[0])
-    assert posterior.misfit(coordinates)[1] == pytest.approx(expected, rel=1e-4, abs=1e-4)
+    expected = approx_fprime(coordinates, lambda z: posterior.negative_log_posterior(z)[0])
+    assert posterior.negative_log_posterior(coordinates)[1] == pytest.approx(expected, rel=1e-4, abs=1e-4)
 
 
 def test_the_likelihood_is_that_of_the_process_that_predicts():
@@ -28,7 +28,7 @@ def test_the_likelihood_is_that_of_the_process_that_predicts():
     model = Surrogate(cube(3), points, values)
     posterior = Posterior(points, (values - model.prior) / model.unit, length_spread=1)
     posterior.kernel = lambda _: model.kernel
-    likelihood = -posterior.misfit(np.zeros(posterior.size))[0] - 30 / 2 * np.log(2 * np.pi)
+    likelihood = -posterior.negative_log_posterior(np.zeros(posterior.size))[0] - 30 / 2 * np.log(2 * np.pi)
     assert likelihood == pytest.approx(model.process.log_marginal_likelihood_value_)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import evohtm
-from evohtm.models import streams
+from evohtm.models import ordering
 from evohtm.models.sdrs import add_random_bits
 from evohtm.tasks.scoring import accuracies, overlaps
 
@@ -63,7 +63,7 @@ def test_balanced_accuracy_weighs_classes_alike():
 
 def test_streams_dwell_on_an_object_or_reset_between_groups():
     labels = np.array([2, 0, 2, 0, 5])
-    stream = streams.by_object(labels, 600, 3, np.random.default_rng(0))
+    stream = ordering.by_object(labels, 600, 3, np.random.default_rng(0))
     assert set(stream) == set(range(5))
     assert (np.ptp(labels[stream].reshape(-1, 3), axis=1) == 0).all()
-    assert streams.in_order(np.array([4, 4, 1]), 2).tolist() == [-1, 0, 1, -1, 2] * 2
+    assert ordering.in_order(np.array([4, 4, 1]), 2).tolist() == [-1, 0, 1, -1, 2] * 2

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 from evohtm.errors import InputError
 from evohtm.inputs import Settings
 from evohtm.models import simd
-from evohtm.models.rbf import kernel
+from evohtm.models.rbf import steps
 from evohtm.models.storage import Contents, restore
 from evohtm.models.workspace import Workspace
 
@@ -83,7 +83,7 @@ class Network:
     ) -> None:
         self.parameters, self.nodes = p, math.prod(p.grid)
         rates = map(float, (p.c1, p.c2, p.alpha, p.beta, p.eta, p.eta * p.bias, p.epsilon))
-        self.state = kernel.State(*rates, **simd.allocate(p.layout(len(low), outputs)))  # type: ignore[arg-type]
+        self.state = steps.State(*rates, **simd.allocate(p.layout(len(low), outputs)))  # type: ignore[arg-type]
         self.workspace = Workspace(("windows", "distances", "outputs"))
         self._wire()
         learned = self._learned()
@@ -125,9 +125,9 @@ class Network:
         inputs, targets = (np.require(array, np.float32, ("C", "W")) for array in (inputs, targets))
         if len(targets):
             with self.workspace.lock:
-                kernel.run(self.state, inputs, targets, passes, predictions)
+                steps.run(self.state, inputs, targets, passes, predictions)
         else:
-            self.workspace.infer(kernel.run, self.state, inputs, targets, passes, predictions)
+            self.workspace.infer(steps.run, self.state, inputs, targets, passes, predictions)
         return predictions
 
     def _learned(self) -> dict[str, np.ndarray]:

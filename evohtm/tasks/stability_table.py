@@ -7,7 +7,7 @@ from evohtm.errors import InputError
 from evohtm.inputs import Metrics, Params
 from evohtm.models.encoder import Encoder, TableParameters
 from evohtm.models.pooler.state import PoolerParameters
-from evohtm.tasks.stability import MEASURES, PoolerExperiment, RandomObjects, Task, cycle_cost, model_megabytes
+from evohtm.tasks.stability import MEASURES, ObjectData, PoolerExperiment, RandomObjects, cycle_cost, model_megabytes
 
 _MEASURES = (MEASURES[0], "balanced_accuracy", *MEASURES[1:])
 
@@ -30,11 +30,11 @@ class LabelledObjects(PoolerExperiment):
     def pooler_parameters(self, params: Params) -> PoolerParameters:
         return TableParameters.parse(params).pooler(len(self.data.features))
 
-    def task(self, params: Params, rng: np.random.Generator, held_out: bool) -> Task:
+    def object_data(self, params: Params, rng: np.random.Generator, held_out: bool) -> ObjectData:
         p, training, measured = TableParameters.parse(params), self.data.training, self.data.measured(held_out)
         encoder = Encoder(p, self.data.scales.category_counts)
         stream = encoder.stream(training.labels, training.groups, rng)
-        return Task(
+        return ObjectData(
             len(self.data.label_names),
             lambda pooler, classifier: encoder.train(pooler, training.positions, stream, classifier, training.labels),
             measured.labels,
@@ -42,11 +42,11 @@ class LabelledObjects(PoolerExperiment):
             jackknife=self.data.jackknife(held_out),
         )
 
-    def rehearse(self, params: Params) -> None:
-        RandomObjects().rehearse(params)
+    def warm_up(self, params: Params) -> None:
+        RandomObjects().warm_up(params)
         Encoder(TableParameters(), self.data.scales.category_counts).encode(self.data.training.positions[:1])
 
-    def foresee(self, params: Params) -> Metrics:
+    def known_metrics(self, params: Params) -> Metrics:
         return model_megabytes(self.pooler_parameters(params), len(self.data.label_names))
 
     def cost(self, params: Params) -> float:

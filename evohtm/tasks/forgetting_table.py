@@ -8,8 +8,8 @@ from pydantic import Field
 from evohtm.data.dataset import Dataset
 from evohtm.errors import InputError
 from evohtm.inputs import Metrics, Params
-from evohtm.tasks.base import Exhibit, Resampled
-from evohtm.tasks.forgetting import LearnerExperiment, LearnerParameters, Lesson
+from evohtm.tasks.base import PlotData, Resampled
+from evohtm.tasks.forgetting import LearnerExperiment, LearnerParameters, TrainingSet
 from evohtm.tasks.scoring import accuracies, class_accuracies, mean_squared_error
 from evohtm.thinning import evenly_spaced
 
@@ -31,24 +31,24 @@ class LabelledRows(LearnerExperiment):
         self.data, self.regress, self.notes = data, regress, data.notes
         self.metrics = (*(("mse",) if regress else ("accuracy", "balanced_accuracy")), "forgetting", "memory_mb")
         self.fingerprint = {"experiment": "forgetting on data 1", "data": data.digest}
-        self.shape = int(np.maximum(data.scales.category_counts, 1).sum()), 1 if regress else len(data.label_names)
+        self.sizes = int(np.maximum(data.scales.category_counts, 1).sum()), 1 if regress else len(data.label_names)
 
     def check(self, params: Params) -> None:
-        RowParameters.parse(params, strict=True).megabytes(*self.shape)
+        RowParameters.parse(params, strict=True).megabytes(*self.sizes)
 
     def _order(self, p: RowParameters) -> np.ndarray:
         labels = self.data.training.labels
         return np.argsort(labels, kind="stable") if p.play == "classes" else np.arange(len(labels))
 
-    def _lesson(self, p: RowParameters) -> Lesson:
+    def _training_set(self, p: RowParameters) -> TrainingSet:
         rows, order = self.data.training, self._order(p)
-        targets = rows.targets[order, None] if self.regress else rows.labels[order, None] == np.arange(self.shape[1])
-        return Lesson(self.data.scales.dense(rows.positions[order]), targets.astype(np.float32))
+        targets = rows.targets[order, None] if self.regress else rows.labels[order, None] == np.arange(self.sizes[1])
+        return TrainingSet(self.data.scales.dense(rows.positions[order]), targets.astype(np.float32))
 
     def evaluate(self, params: Params, seed: int, held_out: bool) -> Metrics:
         p, rows = RowParameters.parse(params), self.data.measured(held_out)
-        lesson = self._lesson(p)
-        predicted = lesson.learned(p, seed).predict(self.data.scales.dense(rows.positions))
+        training = self._training_set(p)
+        predicted = training.learned(p, seed).predict(self.data.scales.dense(rows.positions))
 
         def scores(subset: np.ndarray | slice) -> Metrics:
             if self.regress:
@@ -56,19 +56,19 @@ class LabelledRows(LearnerExperiment):
             return accuracies(rows.labels[subset], predicted[subset].argmax(axis=1))
 
         if self.regress:
-            forgetting = lesson.rise_in_squared_error(p, seed)
+            forgetting = training.rise_in_squared_error(p, seed)
         else:
-            truth = lesson.targets.argmax(axis=1)
-            before, after = (np.mean(y.argmax(axis=1) != truth[: len(y)]) for y in lesson.before_and_after(p, seed))
+            truth = training.targets.argmax(axis=1)
+            before, after = (np.mean(y.argmax(axis=1) != truth[: len(y)]) for y in training.before_and_after(p, seed))
             forgetting = max(0.0, float(after - before))
-        metrics = scores(slice(None)) | {"forgetting": forgetting} | p.megabytes(*self.shape)
+        metrics = scores(slice(None)) | {"forgetting": forgetting} | p.megabytes(*self.sizes)
         return Resampled(metrics, map(scores, self.data.jackknife(held_out)))
 
-    def foresee(self, params: Params) -> Metrics:
-        return RowParameters.parse(params).megabytes(*self.shape)
+    def known_metrics(self, params: Params) -> Metrics:
+        return RowParameters.parse(params).megabytes(*self.sizes)
 
     def cost(self, params: Params) -> float:
-        return RowParameters.parse(params).passes * self.foresee(params)["memory_mb"]
+        return RowParameters.parse(params).passes * self.known_metrics(params)["memory_mb"]
 
     def protocol(self, params: Params) -> str:
         shown = "class by class" if RowParameters.parse(params).play == "classes" else "in order"
@@ -80,14 +80,14 @@ class LabelledRows(LearnerExperiment):
         online = {} if self.regress else {"online MLP": online_mlp(self.data, self._order(RowParameters.parse(params)))}
         return {"nearest neighbour": nearest_neighbour(self.data, self.regress)} | online
 
-    def exhibits(self, params: Params, seed: int, held_out: bool) -> list[Exhibit]:
+    def plot_data(self, params: Params, seed: int, held_out: bool) -> list[PlotData]:
         p, rows = RowParameters.parse(params), self.data.measured(held_out)
         row = "test row" if held_out else "selection row"
-        predicted = self._lesson(p).learned(p, seed).predict(self.data.scales.dense(rows.positions))
+        predicted = self._training_set(p).learned(p, seed).predict(self.data.scales.dense(rows.positions))
         if self.regress:
             shown = evenly_spaced(len(predicted), 1000)
             curves = {row: shown, "target": rows.targets[shown], "fitted": predicted[shown, 0]}
-            return [Exhibit("curves", "Fitted curve", row, "target", curves)]
+            return [PlotData("curves", "Fitted curve", row, "target", curves)]
         present, shares = class_accuracies(rows.labels, predicted.argmax(axis=1))
         bars = {"class": [self.data.label_names[label] for label in present], "accuracy": shares}
-        return [Exhibit("bars", "Accuracy per class", "class", f"accuracy on {row}s", bars)]
+        return [PlotData("bars", "Accuracy per class", "class", f"accuracy on {row}s", bars)]

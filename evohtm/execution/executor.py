@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 import joblib
 
 from evohtm.execution.assignment import Assignment
-from evohtm.execution.crew import Crew
+from evohtm.execution.crew import Supervisors
 from evohtm.execution.supervisor import Reply
 from evohtm.trial import Job
 
 
-class Pool:
+class Executor:
     """Starts numbered jobs in the order given, and hands back replies as they come."""
 
     size: int
@@ -44,11 +44,11 @@ class Pool:
             yield reply
 
 
-class LocalPool(Pool):
+class LocalExecutor(Executor):
     """joblib's workers are threads here, and each supervises a process."""
 
     def __init__(self, assignment: Assignment, size: int, announce: Callable[[str], None]) -> None:
-        self.size, self.crew = size, Crew(assignment, announce)
+        self.size, self.crew = size, Supervisors(assignment, announce)
         self.jobs: queue.SimpleQueue = queue.SimpleQueue()
         self.replies: queue.SimpleQueue = queue.SimpleQueue()
         # With one job, joblib would use the calling thread.
