@@ -1,10 +1,12 @@
-"""Safe output: a failed write leaves the old file in place, and users' text stays on its line."""
+"""Writing files safely, and values as text that people read."""
 
 import contextlib
+import math
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from evohtm.errors import InputError
 
@@ -42,3 +44,17 @@ def make_folder(path: Path) -> Path:
 def one_line(text: str) -> str:
     """Replace the characters that would break a table or an SVG file, or drive the terminal, with spaces."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+", " ", text)
+
+
+def show(value: Any, digits: int = 5) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
+
+
+def show_estimate(mean: float, stderr: float | None) -> str:
+    """A mean with its error, both to the error's second digit."""
+    if not stderr or stderr < 1e-9 * abs(mean):
+        return show(mean) + (" ± 0" if stderr is not None else "")
+    decimals = 1 - math.floor(math.log10(stderr))
+    return f"{mean:.{decimals}f} ± {stderr:.{decimals}f}" if 0 <= decimals <= 8 else f"{mean:.4g} ± {stderr:.2g}"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple, Self
 
 from evohtm.inputs import Metrics, Params
+from evohtm.outputs import show_estimate
 
 Status = Literal["ok", "error", "invalid", "crashed", "timeout", "memory", "refused"]
 
@@ -93,3 +94,7 @@ class Estimate(NamedTuple):
             means[name] = Mean.of([result.metrics[name] for result in having], resamples)
         stderr = {name: mean.stderr if mean.stderr < math.inf else None for name, mean in means.items()}
         return cls(genome, {name: mean.value for name, mean in means.items()}, stderr, len(results))
+
+    def as_text(self) -> dict[str, str]:
+        """Each metric's mean ± error."""
+        return {name: show_estimate(mean, self.stderr[name]) for name, mean in self.mean.items()}

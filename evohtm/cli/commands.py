@@ -78,7 +78,7 @@ def export(run: str, top: int | None, pareto: bool, all: bool, format: str | Non
 def evaluate(set: list[str], json: bool, **options: Any) -> None:
     from evohtm.api.evaluating import measure
     from evohtm.cli.progress import Notes
-    from evohtm.reporting.numbers import cells, show
+    from evohtm.outputs import show
 
     estimate, seconds, rows = measure(set=_assignments(set), observer=Notes(), **options)
     if json:
@@ -86,7 +86,7 @@ def evaluate(set: list[str], json: bool, **options: Any) -> None:
         print(jsonlib.dumps(result | ({"rows": rows} if rows else {}), indent=2))
         return
     display.rows(["parameter", "value"], [(name, show(value)) for name, value in estimate.genome.items()])
-    display.rows(["metric", f"on {rows} rows" if rows else "value"], cells(estimate).items())
+    display.rows(["metric", f"on {rows} rows" if rows else "value"], estimate.as_text().items())
     if estimate.seeds > 1:
         print(f"Mean ± standard error over {estimate.seeds} seeds, {seconds:.3g} s each.")
     else:
@@ -104,7 +104,7 @@ def init(file: str, set: list[str], **options: Any) -> None:
 
 def reproduce(paper: str, out: str | None) -> None:
     from evohtm.cli.progress import Notes
-    from evohtm.reporting.numbers import show
+    from evohtm.outputs import show
 
     results = evohtm.reproduce(paper, out=out, observer=Notes())
     for title, part in results.groupby("table", sort=False):

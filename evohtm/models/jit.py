@@ -47,17 +47,17 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class _Announcer(event.Listener):
-    def __init__(self, announce: Callable[[], None]) -> None:
+    def __init__(self, announce: Callable[[str], None]) -> None:
         self.pending = [announce]
 
     def on_start(self, _: Any) -> None:
         if self.pending:
-            self.pending.pop()()
+            self.pending.pop()("Compiling the model for this processor, once per install...")
 
     def on_end(self, _: Any) -> None:
         pass
 
 
-def on_compilation(announce: Callable[[], None]) -> contextlib.AbstractContextManager[Any]:
-    """A context that calls `announce` once if a kernel is not in the cache."""
+def announcing_compilation(announce: Callable[[str], None]) -> contextlib.AbstractContextManager[Any]:
+    """Return a context that tells the user, once, if a kernel is not in the cache."""
     return event.install_listener("numba:compile", _Announcer(announce))

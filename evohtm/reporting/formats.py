@@ -13,8 +13,7 @@ import pandas as pd
 from pylatexenc.latexencode import unicode_to_latex
 
 from evohtm.inputs import ROWS_KEY, TEXT_MARK, parse_value
-from evohtm.outputs import one_line
-from evohtm.reporting.numbers import show
+from evohtm.outputs import one_line, show
 from evohtm.reporting.summary import Summary
 from evohtm.toml_text import toml_lines, toml_value
 

@@ -10,10 +10,9 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from evohtm.inputs import Params
-from evohtm.outputs import one_line
+from evohtm.outputs import one_line, show
 from evohtm.reporting.charts import COLOURS, GREY, Chart, draw_curves, label
 from evohtm.reporting.formats import records
-from evohtm.reporting.numbers import show
 from evohtm.reporting.run import Run
 from evohtm.tasks.base import PlotData
 from evohtm.thinning import evenly_spaced

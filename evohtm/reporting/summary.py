@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from evohtm.objectives import Fitness
-from evohtm.reporting.numbers import cells, show
+from evohtm.outputs import show
 from evohtm.reporting.run import Best, Run
 
 
@@ -40,7 +40,7 @@ def _metrics(run: Run, best: Best) -> pd.DataFrame:
         estimates[run.record.default_name] = verdict.default
     scores = Fitness.of(run.space.objectives, [estimate.mean for estimate in estimates.values()]).score
     columns = {
-        n: {"score": show(float(score))} | cells(e) for (n, e), score in zip(estimates.items(), scores, strict=True)
+        n: {"score": show(float(score))} | e.as_text() for (n, e), score in zip(estimates.items(), scores, strict=True)
     }
     for name, metrics in verdict.baselines.items() if verdict else ():
         columns[name] = {metric: show(value) for metric, value in metrics.items()}

@@ -6,7 +6,7 @@ import numpy as np
 
 from evohtm.genes import Genes
 from evohtm.inputs import Params
-from evohtm.search.desirability import ENOUGH_FEASIBLE
+from evohtm.search.acquisition import ENOUGH_FEASIBLE
 from evohtm.search.history import History, identities
 from evohtm.search.restarts import MAX_VISIBLE, visible_trials
 from evohtm.search.seeds import Purpose, seeds

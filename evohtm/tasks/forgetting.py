@@ -1,15 +1,16 @@
 """Laukien's experiment: does a network that learns online keep what it learned first?"""
 
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from evohtm.inputs import Metrics, Params
+from evohtm.models.jit import announcing_compilation
 from evohtm.models.perceptron import Perceptron, Variant
 from evohtm.models.rbf.network import Network, NetworkParameters
-from evohtm.tasks.base import PlotData
-from evohtm.tasks.compiled import CompiledExperiment
+from evohtm.tasks.base import Experiment, PlotData
 from evohtm.tasks.scoring import mean_squared_error
 
 
@@ -56,12 +57,13 @@ class TrainingSet(NamedTuple):
         return max(0.0, after - before)  # Or a search would learn the first half badly, to improve on it later.
 
 
-class LearnerExperiment(CompiledExperiment):
+class LearnerExperiment(Experiment):
     """Trains a network online. Subclasses say on what."""
 
-    def warm_up(self, params: Params) -> None:
-        for network in ("sdr-rbf", "pretrained") if "network" in params else ("sdr-rbf",):
-            SINE.learned(LearnerParameters.parse({"network": network, "passes": 1}), 0)
+    def prepare(self, params: Params, announce: Callable[[str], None]) -> None:
+        with announcing_compilation(announce):
+            for network in ("sdr-rbf", "pretrained") if "network" in params else ("sdr-rbf",):
+                SINE.learned(LearnerParameters.parse({"network": network, "passes": 1}), 0)
 
 
 _X = 0.01 * np.arange(629)[:, None]

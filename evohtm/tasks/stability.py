@@ -10,11 +10,11 @@ from pydantic import Field, model_validator
 from evohtm.inputs import Metrics, Params
 from evohtm.models import ordering
 from evohtm.models.classifier import Classifier
+from evohtm.models.jit import announcing_compilation
 from evohtm.models.pooler.model import Pooler
 from evohtm.models.pooler.state import PoolerParameters, memory_bytes
 from evohtm.models.sdrs import SDRs, add_random_bits
-from evohtm.tasks.base import PlotData, Resampled
-from evohtm.tasks.compiled import CompiledExperiment
+from evohtm.tasks.base import Experiment, PlotData, Resampled
 from evohtm.tasks.scoring import accuracies, overlaps
 
 MEASURES = ("accuracy", "intra_overlap", "inter_overlap", "synapses")
@@ -35,8 +35,16 @@ class ObjectData(NamedTuple):
     """Subsets of those rows to measure on as well."""
 
 
-class PoolerExperiment(CompiledExperiment):
+class PoolerExperiment(Experiment):
     """Trains and measures a pooler. Subclasses say on what."""
+
+    def prepare(self, params: Params, announce: Callable[[str], None]) -> None:
+        with announcing_compilation(announce):
+            self.warm_up(params)
+
+    def warm_up(self, params: Params) -> None:
+        """Call each kernel on something tiny."""
+        RandomObjects().evaluate({"cols": 10, "enc_size": 10, "objects": 2, "cycles": 1}, 0, held_out=False)
 
     def pooler_parameters(self, params: Params) -> PoolerParameters:
         return PoolerParameters.pick(params)
@@ -155,9 +163,6 @@ class RandomObjects(PoolerExperiment):
             lambda pooler: pooler.infer(sdrs, rng),
             lambda pooler: pooler.infer(noisy, rng),
         )
-
-    def warm_up(self, params: Params) -> None:
-        self.evaluate({"cols": 10, "enc_size": 10, "objects": 2, "cycles": 1}, 0, held_out=False)
 
     def known_metrics(self, params: Params) -> Metrics:
         p = ObjectParameters.parse(params)

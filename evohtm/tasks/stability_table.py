@@ -7,7 +7,7 @@ from evohtm.errors import InputError
 from evohtm.inputs import Metrics, Params
 from evohtm.models.encoder import Encoder, TableParameters
 from evohtm.models.pooler.state import PoolerParameters
-from evohtm.tasks.stability import MEASURES, ObjectData, PoolerExperiment, RandomObjects, cycle_cost, model_megabytes
+from evohtm.tasks.stability import MEASURES, ObjectData, PoolerExperiment, cycle_cost, model_megabytes
 
 _MEASURES = (MEASURES[0], "balanced_accuracy", *MEASURES[1:])
 
@@ -43,7 +43,7 @@ class LabelledObjects(PoolerExperiment):
         )
 
     def warm_up(self, params: Params) -> None:
-        RandomObjects().warm_up(params)
+        super().warm_up(params)
         Encoder(TableParameters(), self.data.scales.category_counts).encode(self.data.training.positions[:1])
 
     def known_metrics(self, params: Params) -> Metrics:

@@ -5,8 +5,7 @@ import pytest
 from scipy.optimize import approx_fprime
 
 from evohtm.genes import Gene, Genes
-from evohtm.search.kernel import MAX_SHEARED, Posterior
-from evohtm.search.surrogate import Surrogate
+from evohtm.search.surrogate import MAX_SHEARED, Posterior, Surrogate
 
 
 def cube(size):
