@@ -14,12 +14,13 @@ import numpy as np
 import pandas as pd
 
 import evohtm
-from evohtm.api.evaluator import Hardware
+from evohtm.execution.runner import Resources, open_runner
 from evohtm.genes import Genes
-from evohtm.search import loop
+from evohtm.optimizer import Optimizer
+from evohtm.search import screened
 from evohtm.storage import store
 from evohtm.tasks.problem import Problem
-from evohtm.trial import Job
+from evohtm.trial import Trial
 from tests.helpers import COMMAND, cli, finished_trials, project, query, wait_for
 
 TRIVIAL = "return {'a': sum(params.values()), 'b': sum(v * v for v in params.values()), 'c': seed % 7}"
@@ -47,14 +48,14 @@ class Stopwatch(evohtm.Observer):
 
     def __init__(self, *arguments: object, **options: object) -> None:
         self.busy = self.breeding = 0.0
-        breed = loop.breed
+        breed = screened.propose
 
         def timed_breed(*given: object) -> object:
             started, genomes = time.perf_counter(), breed(*given)
             self.breeding += time.perf_counter() - started
             return genomes
 
-        with mock.patch.object(loop, "breed", timed_breed):
+        with mock.patch.object(screened, "propose", timed_breed):
             evohtm.run(*arguments, observer=self, **options)
 
     def started(self, *_: object) -> None:
@@ -110,13 +111,10 @@ def filled_run(name: str, trials: int) -> None:
     problem = Problem.load("space.toml")
     genomes = Genes(problem.space.genes).genomes(np.random.default_rng(0).random((trials - 20, 11)))
     with (
-        Hardware(1).evaluator(problem, evohtm.Observer(), 1) as evaluate,
+        open_runner(problem, Resources(1), evohtm.Observer(), 1) as runner,
         store.Store.open(Path(name), print) as writer,
     ):
-        writer.database.execute("PRAGMA synchronous = OFF")
-        writer.add_trials([loop.Trial(n, n // 20, genome, n) for n, genome in enumerate(genomes, 20)])
-        for index, outcome in evaluate([Job(genome, n) for n, genome in enumerate(genomes, 20)]):
-            writer.finish_trial(index + 20, outcome)
+        writer.save(runner.run([Trial(n, genome, n, generation=n // 20) for n, genome in enumerate(genomes, 20)]))
     assert finished_trials(name) == trials
 
 
@@ -133,8 +131,11 @@ def large_run(_: int) -> list[tuple]:
     spent, size = seconds(lambda: cli("report", "medium")), Path("medium/report.html").stat().st_size / 1e6
     rows[f"`report` on 20,000 trials, {size:.1f} MB"] = spent
     contents = store.read(Path("large"))
-    history = loop.Search(contents.record.space, 0, None, trials=contents.trials[:99_980]).history
-    rows["breeding a generation"] = seconds(lambda: loop.breed(history, 0, []), 3)
+    optimizer = Optimizer(contents.record.space)
+    for trial in contents.trials[:99_980]:
+        optimizer.add(trial)
+        optimizer.tell(trial)
+    rows["breeding a generation"] = seconds(lambda: [optimizer.ask() for _ in range(20)], 3)
     return [("100,000 trials of 11 genes", "seconds"), *((name, f"{spent:.2f}") for name, spent in rows.items())]
 
 
@@ -170,9 +171,9 @@ def tables(seed: int) -> list[tuple]:
         evohtm.init(f"{count}.toml", data=f"{count}.csv", label="kind")
         started, problem = time.perf_counter(), Problem.load(f"{count}.toml")
         parsing = time.perf_counter() - started
-        with Hardware(1).evaluator(problem, evohtm.Observer(), 1) as evaluate:
-            [(_, outcome)] = evaluate([Job(problem.space.default_genome | {"passes": 1}, 0)])
-            status = Path(f"/proc/{evaluate.pool.crew.idle[0].worker.process.pid}/status").read_text()
+        with open_runner(problem, Resources(1), evohtm.Observer(), 1) as runner:
+            [outcome] = runner.run([Trial(0, problem.space.default_genome | {"passes": 1}, 0)])
+            status = Path(f"/proc/{runner.executor.supervisors.idle[0].worker.process.pid}/status").read_text()
         peak = int(status.split("VmHWM:")[1].split()[0]) / 1000
         rows.append((f"{count:,}", f"{parsing:.1f}", f"{outcome.seconds:.2f}", f"{peak:.0f}"))
     return rows

@@ -5,15 +5,14 @@ import math
 import warnings
 import zlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import datasets, decomposition, ensemble, model_selection, pipeline, preprocessing, svm
 
 from evohtm.inputs import Metrics, Params
-from evohtm.space import Space, find_space, load_space
-from evohtm.tasks.catalog import build_experiment
+from evohtm.space import Space
+from evohtm.tasks import problem as problems
 
 
 class Problem(NamedTuple):
@@ -25,8 +24,8 @@ class Problem(NamedTuple):
 
 
 def bundled(name: str, log_scale: bool = False) -> Problem:
-    space = load_space(find_space(name))
-    experiment = build_experiment(space.experiment, space.data, space.objectives, Path())
+    loaded = problems.Problem.load(name)
+    space, experiment = loaded.space, loaded.experiment
     return Problem(space, lambda genome, seed: experiment.evaluate(space.fixed | genome, seed, False), log_scale)
 
 

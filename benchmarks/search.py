@@ -5,6 +5,7 @@ Prints the tables of docs/search.md. The peers' results are cached under runs/, 
 
 import argparse
 import collections
+import functools
 import importlib.util
 
 import joblib
@@ -16,7 +17,11 @@ from scipy import stats
 from benchmarks.peers import PEERS, Tried, measure
 from benchmarks.problems import Problem, problem
 from evohtm.objectives import Fitness
-from evohtm.trial import Estimate, Outcome
+from evohtm.optimizer import Optimizer
+from evohtm.search.confirmation import Confirmation
+from evohtm.space import SearchSettings
+from evohtm.trial import Estimate
+from tests.helpers import advance, evaluating
 
 SINGLE = [
     "quick",
@@ -47,7 +52,8 @@ FIRST_RUN = 100  # Lower seeds were used for tuning.
 def judge(task: Problem, name: str, genomes: list[dict], pareto: bool) -> float:
     """The score of the first genome on fresh seeds or, for a front, the hypervolume of all."""
     seeds = FRESH_SEEDS[: 2 if pareto else None]
-    means = [Estimate.of(g, [Outcome("ok", measure(task, g, seed)) for seed in seeds]).mean for g in genomes]
+    evaluate = evaluating(lambda genome, seed: measure(task, genome, seed), task.space)
+    means = [Estimate.of(trials[0].genome, trials).mean for trials in evaluate("report", genomes, seeds)]
     fitness = Fitness.of(task.space.objectives, means)
     if pareto:
         return moocore.hypervolume(-fitness.merits[fitness.feasible], ref=-np.array(FRONTS[name]))
@@ -66,45 +72,19 @@ def run_peer(peer: str, name: str, seed: int, pareto: bool) -> list[float]:
     return [judge(task, name, best_of(task, tried[:budget], pareto), pareto) for budget in BUDGETS[pareto]]
 
 
-class Forgetful:
-    """A journal that keeps nothing, and a ledger that keeps its checks in memory."""
-
-    def __init__(self) -> None:
-        self.checks = {}
-
-    def add_trials(self, trials): ...
-    def finish_trial(self, number, outcome): ...
-
-    def find_check(self, stage, job):
-        return self.checks.get(repr(job))
-
-    def add_check(self, stage, job, outcome):
-        self.checks[repr(job)] = outcome
-
-
 def run_evohtm(_: str, name: str, seed: int, pareto: bool) -> list[float]:
     """With the default population. The final race, which takes one generation's evaluations, counts."""
-    from evohtm.search.confirmation import Confirmation
-    from evohtm.search.loop import Search
-    from evohtm.space import SearchSettings
-
     task = problem(name, seed)
     population = SearchSettings().population
     space = task.space.changed(population=population, selection="pareto" if pareto else "weighted")
 
-    def evaluate(jobs):
-        for index, job in enumerate(jobs):
-            metrics = measure(task, job.genome, job.seed)
-            yield index, Outcome("ok" if metrics else "error", metrics)
-
-    search, results = Search(space, seed, Forgetful()), []
+    objective, optimizer, results = functools.partial(measure, task), Optimizer(space, seed=seed), []
     for budget in BUDGETS[pareto][: 1 if pareto else 2]:
-        while (search.history.generations + 2) * population <= budget:
-            search.advance(evaluate)
+        advance(optimizer, objective, budget // population - 1 - optimizer.history.generations)
         if pareto:
-            genomes = best_of(task, [(t.genome, t.outcome.metrics) for t in search.history.trials], pareto)
+            genomes = best_of(task, [(trial.genome, trial.metrics) for trial in optimizer.history.trials], pareto)
         else:
-            genomes = [Confirmation(search.history, seed, evaluate, Forgetful()).recommend()]
+            genomes = [Confirmation(optimizer.history, seed, evaluating(objective, space)).recommend()]
         results.append(judge(task, name, genomes, pareto))
     return results
 

@@ -10,11 +10,10 @@ import joblib
 import numpy as np
 from tabulate import tabulate
 
-from benchmarks.search import Forgetful
+from evohtm.optimizer import Optimizer
 from evohtm.search.confirmation import Confirmation, Findings
-from evohtm.search.loop import Search
 from evohtm.space import Space
-from evohtm.trial import Outcome
+from tests.helpers import advance, evaluating
 
 GENERATIONS = 8
 GENES = {f"x{i}": {"low": 0, "high": 1, "default": 0.1} for i in range(5)}
@@ -24,15 +23,13 @@ BOUND = 0.4
 def conclude(objectives: dict, function: Callable[[float, np.random.Generator], dict], seed: int) -> Findings:
     """`function` takes the mean of the genes. Its noise differs between genomes, so shared seeds cancel none."""
 
-    def evaluate(jobs):
-        for index, job in enumerate(jobs):
-            values = np.array(list(job.genome.values()))
-            yield index, Outcome("ok", function(values.mean(), np.random.default_rng([job.seed, *values.view("u8")])))
+    def objective(genome: dict, seed: int) -> dict:
+        values = np.array(list(genome.values()))
+        return function(values.mean(), np.random.default_rng([seed, *values.view("u8")]))
 
-    search = Search(Space.parse({"experiment": "", "genes": GENES, "objectives": objectives}), seed, Forgetful())
-    for _ in range(GENERATIONS):
-        search.advance(evaluate)
-    confirmation = Confirmation(search.history, seed, evaluate, Forgetful())
+    space = Space.parse({"experiment": "", "genes": GENES, "objectives": objectives})
+    advance(optimizer := Optimizer(space, seed=seed), objective, GENERATIONS)
+    confirmation = Confirmation(optimizer.history, seed, evaluating(objective, space))
     return confirmation.report(confirmation.recommend())
 
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from evohtm.api.evaluating import evaluate as evaluate
     from evohtm.api.inspecting import export as export
-    from evohtm.api.inspecting import report as report
     from evohtm.api.inspecting import status as status
+    from evohtm.api.reporting import report as report
     from evohtm.api.reproducing import reproduce as reproduce
     from evohtm.api.scaffolding import init as init
     from evohtm.api.searching import resume as resume
@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "api.evaluating": ["evaluate"],
-    "api.inspecting": ["export", "report", "status"],
+    "api.inspecting": ["export", "status"],
+    "api.reporting": ["report"],
     "observer": ["Observer"],
     "api.reproducing": ["reproduce"],
     "api.scaffolding": ["init"],

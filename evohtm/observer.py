@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from evohtm.search.history import History
-from evohtm.trial import Outcome
+from evohtm.trial import Trial
 
 
 class Observer:
@@ -21,7 +21,7 @@ class Observer:
     def started(self, folder: Path, evaluations: int, budget: int | None, deadline: float | None) -> None:
         """The search has `evaluations` of `budget` behind it, and ends by `deadline` on the monotonic clock."""
 
-    def evaluated(self, outcome: Outcome) -> None:
+    def evaluated(self, trial: Trial) -> None:
         """A search trial has finished."""
 
     def advanced(self, history: History) -> None:

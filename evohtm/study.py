@@ -1,141 +1,158 @@
-"""One sitting of a run: search until the budget or the time is spent, then confirm."""
+"""A stored search: an optimizer proposes trials, a runner evaluates them, and a store keeps each result."""
 
-import re
+import itertools
+import json
 import time
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
-from evohtm.api.evaluator import Evaluator, Hardware
-from evohtm.api.matching import changed_message
-from evohtm.errors import InputError, RunError
+from evohtm.errors import RunError
+from evohtm.execution.runner import Runner
+from evohtm.execution.supervisor import Reply
+from evohtm.inputs import Params
 from evohtm.observer import Observer
+from evohtm.optimizer import Optimizer
 from evohtm.search.confirmation import Confirmation
-from evohtm.search.history import History, whole_generations
-from evohtm.search.loop import Search, last_failures
-from evohtm.storage.records import RunRecord, Verdict
-from evohtm.storage.store import Contents, Store, read
-from evohtm.tasks.problem import Problem
-from evohtm.trial import Job, Outcome, Trial
+from evohtm.storage.records import StoredRun, Verdict, changed_message
+from evohtm.storage.store import Store
+from evohtm.trial import Purpose, Trial
 
 SIGNAL_SECONDS = 5
-_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "": 1}
+"""A batch system signals every process of a job, and may reach the workers this much earlier than the run."""
 
 
-class Sitting:
-    """`generations` is the run's new total, or "+N" to add to it. With only a `duration`, time is the budget."""
+class Study:
+    """Goes on with a stored run. All of its state follows from the stored trials, so it can be killed at any time."""
 
-    def __init__(
-        self, generations: int | str | None, duration: str | float | None, hardware: Hardware, observer: Observer
-    ) -> None:
-        if generations is not None and not re.fullmatch(r"\+?0*[1-9]\d{0,17}", str(generations)):
-            raise InputError(
-                f"--generations should be a total such as 60, or an addition such as +20, not {generations}"
-            )
-        self.deadline = None if duration is None else time.monotonic() + _seconds(duration)
-        self.generations, self.hardware, self.observer = (
-            generations,
-            hardware._replace(deadline=self.deadline),
+    def __init__(self, run: StoredRun, store: Store, runner: Runner, observer: Observer) -> None:
+        self.record, self.space, self.store, self.runner, self.observer = (
+            run.record,
+            run.record.space,
+            store,
+            runner,
             observer,
         )
-        self.working_folder = Path.cwd()
-        self.open_ended = generations is None and duration is not None
+        self.optimizer = Optimizer(self.space, seed=run.record.seed, starters=run.record.starters)
+        self.stored = run.trials
+        self.confirmations = {_identity(trial): trial for trial in run.confirmations}
+        self.streak: list[tuple[float, Trial]] = []
+        """The failures since the last result, each with its time on the monotonic clock."""
+        runner.listener = self._keep
+        self._keep(runner.loaded._replace(answer=None))
 
-    def go_on(self, problem: Problem, store: Store, contents: Contents) -> None:
-        """Continue a stored run, unless there is nothing left to do."""
-        record, verdict, trials = contents
-        done = whole_generations(trials, record.space.search.population)
-        budget = max(done, record.space.search.generations, problem.space.search.generations)
-        if self.generations is not None:
-            budget = int(self.generations) + (budget if str(self.generations).startswith("+") else 0)
-        if budget < done:
-            raise InputError(f"{store.folder}: it has {done} generations already; --generations is the total, or +N")
-        record = record.model_copy(update={"space": record.space.changed(generations=budget)})
-        concluded = verdict and verdict.generations == done and verdict.recommended.seeds
-        failed_checks, finished = store.has_failed_checks(), [trial.outcome for trial in trials if trial.outcome]
-        outage = not concluded and (failed_checks or any(outcome.failed for outcome in finished[-1:]))
-        if concluded and done == budget and not self.open_ended and not failed_checks:
-            store.set_record(record)
-            return
-        if not record.working_folder or Path(record.working_folder).is_dir():
-            problem.experiment.working_folder = Path(record.working_folder) if record.working_folder else None
-        with self.hardware.evaluator(problem, self.observer, record.space.search.population) as evaluator:
-            store.set_record(record)
-            if outage or failed_checks:
-                store.reopen(last_failures(trials) if outage else [])
-                trials = read(store.folder).trials
-            self.work(evaluator, store, record, trials)
-
-    def work(self, evaluator: Evaluator, store: Store, record: RunRecord, trials: Sequence[Trial] = ()) -> None:
-        fingerprint = dict(record.fingerprint)
-
-        def watch(imported: dict[str, str]) -> None:
-            for part, digest in imported.items():
-                if part not in fingerprint:
-                    fingerprint[part] = digest
-                    store.set_record(record.model_copy(update={"fingerprint": fingerprint}))
-                elif fingerprint[part] != digest:
-                    raise RunError(changed_message(store.folder, part))
-
-        evaluator.watch = watch
-        watch(evaluator.imported)
-        search = Search(record.space, record.seed, store, record.starters, trials)
-        try:
-            self._evolve(search, evaluator, store, record)
-        except KeyboardInterrupt:  # A batch system signals every process of a job, and the workers may have been first.
-            if cut_short := [trial for when, trial in search.streak if when > time.monotonic() - SIGNAL_SECONDS]:
-                store.reopen(cut_short)
-            raise
-        self.observer.confirming()
-        _confirm(search.history, evaluator, store, record)
-
-    def _evolve(self, search: Search, evaluator: Evaluator, store: Store, record: RunRecord) -> None:
-        history, settings = search.history, record.space.search
-
-        def deadline() -> float | None:
-            """The first generation is finished whatever the time, so that there is something to recommend."""
-            return self.deadline if history.generations else None
-
-        def evaluate(jobs: Sequence[Job]) -> Iterator[tuple[int, Outcome]]:
-            for index, outcome in evaluator(jobs, deadline()):
-                yield index, outcome
-                self.observer.evaluated(outcome)
-
-        evaluator.log, workers = store.log, evaluator.pool.size
-        if settings.population < 2 * workers:
+    def search(self, budget: int | None, deadline: float | None) -> None:
+        """Search until there are `budget` trials or the monotonic clock reaches `deadline`."""
+        size, workers, history = self.space.search.population, self.runner.executor.size, self.optimizer.history
+        if size < 2 * workers:
             self.observer.note(
-                f"Hint: a population of {settings.population} leaves some of {workers} workers idle. "
+                f"Hint: a population of {size} leaves some of {workers} workers idle. "
                 f"A new run with --population {4 * workers} would keep them busy."
             )
-        done = len(history.trials) + sum(trial.outcome is not None for trial in search.current)
-        budget = None if self.open_ended else settings.generations * settings.population
-        self.observer.started(store.folder, done, budget, self.deadline)
-        while self.open_ended or history.generations < settings.generations:
-            if time.monotonic() > (deadline() or float("inf")) or not search.advance(evaluate):
-                break
-            self.observer.advanced(history)
-            search.stop_in_an_outage(evaluator)
+        self.observer.started(self.store.folder, sum(bool(trial.status) for trial in self.stored), budget, deadline)
+        try:
+            for first in range(0, budget, size) if budget else itertools.count(0, size):
+                if deadline and first >= max(size, len(self.stored)) and time.monotonic() > deadline:
+                    return
+                trials = self._start_generation(first)
+                # The first generation is finished whatever the time, so that there is something to recommend.
+                if not (finished := self.runner.wait(trials, deadline if first else None)):
+                    return
+                for trial in finished:
+                    self.optimizer.tell(trial)
+                if not all(trial.status for trial in trials):
+                    self.observer.advanced(history)
+                    if not any(trial.status == "ok" for trial in finished):
+                        self._require_working(finished)
+        except KeyboardInterrupt:
+            if cut_short := [trial for when, trial in self.streak if when > time.monotonic() - SIGNAL_SECONDS]:
+                self.store.reopen(cut_short, min(trial.generation for trial in cut_short) + 1)
+            raise
+
+    def _start_generation(self, first: int) -> list[Trial]:
+        size = self.space.search.population
+        if trials := self.stored[first : first + size]:
+            for trial in trials:
+                self.optimizer.add(trial)
+        else:
+            self.store.save(trials := [self.optimizer.ask() for _ in range(size)])
+        self.runner.start(trials)
+        return trials
+
+    def confirm(self) -> None:
+        """Choose the genome to recommend, measure it on fresh seeds, and store the verdict."""
+        self.observer.confirming()
+        confirmation = Confirmation(self.optimizer.history, self.record.seed, self.evaluate)
+        if (winner := confirmation.recommend()) is not None:
+            findings, experiment, params = (
+                confirmation.report(winner),
+                self.runner.problem.experiment,
+                self.space.fixed | winner,
+            )
+            verdict = Verdict(
+                trials=len(self.optimizer.history.trials),
+                baselines=experiment.baselines(params),
+                derived=experiment.derived(params),
+                protocol=experiment.protocol(params),
+                **findings._asdict(),
+            )
+            self.store.set_verdict(verdict)
+
+    def evaluate(self, purpose: Purpose, genomes: Sequence[Params], seeds: Sequence[int]) -> list[list[Trial]]:
+        """Run each genome on each seed, unless that result is stored. Returns the trials by genome."""
+        numbers = itertools.count(1 + max((trial.number for trial in self.confirmations.values()), default=-1))
+        wanted = [Trial(next(numbers), genome, seed, purpose) for genome in genomes for seed in seeds]
+        trials = [self.confirmations.get(_identity(trial), trial) for trial in wanted]
+        finished = self.runner.run(trials)
+        self._require_working([trial for trial, before in zip(finished, trials, strict=True) if not before.status])
+        return [finished[first : first + len(seeds)] for first in range(0, len(finished), len(seeds))]
+
+    def _keep(self, reply: Reply) -> None:
+        """Store a finished trial and what it printed."""
+        for part, digest in reply.imported.items():
+            if part not in self.record.fingerprint:
+                self.record.fingerprint[part] = digest
+                self.store.set_record(self.record)
+            elif self.record.fingerprint[part] != digest:
+                raise RunError(changed_message(self.store.folder, part))
+        if (trial := reply.answer) and trial.purpose != "measure":
+            self.store.save([trial])
+        if reply.printed:
+            self.store.log(f"seed {trial.seed}: {trial.genome}" if trial else "loading or ending", reply.printed)
+        if trial and trial.purpose == "search":
+            if trial.status == "ok":
+                self.streak.clear()
+            elif trial.failed:
+                self.streak.append((time.monotonic(), trial))
+            self.observer.evaluated(trial)
+        elif trial:
+            self.confirmations[_identity(trial)] = trial
+
+    def _require_working(self, trials: Sequence[Trial]) -> None:
+        """Raise RunError if these trials' failures are not their genomes' fault: a trial that worked now fails too."""
+        if not (failures := [trial for trial in trials if trial.failed]):
+            return
+        if not (worked := [trial for trial in self.optimizer.history.trials if trial.status == "ok"]):
+            raise RunError(f"every trial failed. Mend the cause, then resume. The first one:\n{failures[0].reason}")
+        quickest = min(worked, key=lambda trial: trial.seconds)
+        [again] = self.runner.run([Trial(quickest.number, quickest.genome, quickest.seed, "measure")])
+        if again.failed:
+            raise RunError(
+                f"trials keep failing, and so does trial {quickest.number}, which worked before. Mend the cause, then "
+                f"resume, which redoes them. The failure:\n{again.reason}"
+            )
 
 
-def _confirm(history: History, evaluator: Evaluator, store: Store, record: RunRecord) -> None:
-    evaluator.log = store.log
-    confirmation = Confirmation(history, record.seed, evaluator, store)
-    if (winner := confirmation.recommend()) is None:
-        return
-    findings = confirmation.report(winner)
-    experiment, params = evaluator.problem.experiment, record.space.fixed | winner
-    verdict = Verdict(
-        generations=history.generations,
-        baselines=experiment.baselines(params),
-        derived=experiment.derived(params),
-        protocol=experiment.protocol(params),
-        **findings._asdict(),
-    )
-    store.set_verdict(verdict)
+def reopen_failures(run: StoredRun, store: Store) -> bool:
+    """Mark failed confirmations, and the failures of an outage, to be done again. Returns whether there were any."""
+    failures, finished = [t for t in run.confirmations if t.failed], [t for t in run.trials if t.status]
+    first_dropped = len(run.trials)
+    if not (run.verdict and run.verdict.recommended.seeds) and (failures or any(t.failed for t in finished[-1:])):
+        last = max((trial.generation for trial in finished if trial.status == "ok"), default=0)
+        spoiled = [trial for trial in finished if trial.generation >= last and trial.failed]
+        failures, first_dropped = failures + spoiled, spoiled[0].generation + 1 if spoiled else first_dropped
+    if failures:
+        store.reopen(failures, first_dropped)
+    return bool(failures)
 
 
-def _seconds(duration: str | float) -> float:
-    text, part = str(duration).replace(" ", "").lower(), r"(\d+(?:\.\d*)?)(d|h|m|s|$)(?:in)?"
-    seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part, text))
-    if not re.fullmatch(f"(?:{part})+", text) or seconds <= 0:
-        raise InputError(f"--time takes a duration such as 90s, 30m, 8h or 1h30m, not {duration!r}")
-    return seconds
+def _identity(trial: Trial) -> tuple[str, str, int]:
+    return trial.purpose, json.dumps(trial.genome, sort_keys=True), trial.seed

@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 import evohtm
+from evohtm.trial import Trial
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "evohtm"]
@@ -74,3 +75,21 @@ def alive(process):
     with suppress(psutil.NoSuchProcess):
         return process.status() != psutil.STATUS_ZOMBIE
     return False
+
+
+def evaluating(function, space):
+    """An `Evaluate` that calls `function(genome, seed)` here. It returns metrics, or nothing for a failure."""
+
+    def evaluate(purpose, genomes, seeds):
+        trials = [[Trial(0, genome, seed, purpose) for seed in seeds] for genome in genomes]
+        return [
+            [trial.with_result(function(trial.genome, trial.seed) or None, space) for trial in row] for row in trials
+        ]
+
+    return evaluate
+
+
+def advance(optimizer, function, generations=1):
+    for _ in range(generations):
+        for trial in [optimizer.ask() for _ in range(optimizer.space.search.population)]:
+            optimizer.tell(trial, function(trial.genome, trial.seed) or None)

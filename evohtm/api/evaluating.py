@@ -2,37 +2,19 @@
 
 import statistics
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal
 
-from evohtm.api.evaluator import Hardware
+import pandas as pd
+
 from evohtm.errors import InputError, RunError
+from evohtm.execution.runner import Resources, open_runner
 from evohtm.inputs import FIXED_MARK, Params, PathLike, read_records, unknown
 from evohtm.observer import Observer
 from evohtm.space import RESERVED
 from evohtm.tasks.problem import Problem, SpaceLike
-from evohtm.trial import Estimate, Job
-
-if TYPE_CHECKING:
-    import pandas as pd
+from evohtm.trial import Estimate, Trial
 
 MAX_REPEATS = 100_000
-
-
-class Measurement(NamedTuple):
-    estimate: Estimate
-    """Its genome holds every parameter."""
-    seconds: float
-    rows: str | None
-    """With a table, the rows that were measured on."""
-
-    def table(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        table = pd.DataFrame({"mean": self.estimate.mean, "stderr": self.estimate.stderr}, dtype=float).rename_axis(
-            "metric"
-        )
-        table.attrs = {"params": self.estimate.genome, "seconds": self.seconds, "rows": self.rows}
-        return table
 
 
 def evaluate(
@@ -46,25 +28,12 @@ def evaluate(
     rows: Literal["test", "selection"] = "test",
     argv: Sequence[str] | None = None,
     observer: Observer | None = None,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Measure a genome on the seeds from `seed` on. Returns each metric's mean and standard error.
 
     `attrs` holds "params", and the mean "seconds" of one evaluation.
     """
-    return measure(space, params, set, seed, repeats, workers, observer or Observer(), argv, rows).table()
-
-
-def measure(
-    space: SpaceLike,
-    params: PathLike | Mapping[str, Any] | None,
-    set: Mapping[str, Any] | None,
-    seed: int,
-    repeats: int,
-    workers: int | None,
-    observer: Observer,
-    argv: Sequence[str] | None = None,
-    rows: str = "test",
-) -> Measurement:
+    observer = observer or Observer()
     if rows not in ("test", "selection"):
         raise InputError(f"--rows: {unknown('part', rows, ('test', 'selection'))}")
     if seed < 0 or not 1 <= repeats <= MAX_REPEATS:
@@ -83,14 +52,16 @@ def measure(
     if problem.space.has_test_rows and rows == "test":
         observer.note("This measures on the test rows. To compare genomes without spending them, use --rows selection.")
 
-    jobs = [Job({}, seed + repeat, held_out=rows == "test", capped=False) for repeat in range(repeats)]
-    with Hardware(workers).evaluator(problem, observer, repeats) as evaluator:
-        outcomes = [outcome for _, outcome in sorted(evaluator(jobs))]
-    for job, outcome in zip(jobs, outcomes, strict=True):
-        if outcome.status != "ok":
-            raise RunError(f"the evaluation with seed {job.seed} failed ({outcome.status}): {outcome.reason}")
-    seconds = statistics.fmean(outcome.seconds for outcome in outcomes)
-    return Measurement(Estimate.of(values, outcomes), seconds, rows if problem.space.has_test_rows else None)
+    with open_runner(problem, Resources(workers), observer, repeats) as runner:
+        runner.listener(runner.loaded)
+        trials = runner.run([Trial(n, {}, seed + n, "report" if rows == "test" else "measure") for n in range(repeats)])
+    for trial in trials:
+        if trial.status != "ok":
+            raise RunError(f"the evaluation with seed {trial.seed} failed ({trial.status}): {trial.reason}")
+    estimate, seconds = Estimate.of(values, trials), statistics.fmean(trial.seconds for trial in trials)
+    table = pd.DataFrame({"mean": estimate.mean, "stderr": estimate.stderr}, dtype=float).rename_axis("metric")
+    table.attrs = {"params": values, "seconds": seconds, "rows": rows if problem.space.has_test_rows else None}
+    return table
 
 
 def _parameters(record: Params, problem: Problem) -> Params:

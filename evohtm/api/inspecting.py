@@ -1,4 +1,4 @@
-"""`status`, `export` and `report`. None of them disturbs a live run."""
+"""`status` and `export`. Neither disturbs a live run."""
 
 import contextlib
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from evohtm.errors import InputError
-from evohtm.inputs import FIXED_MARK, Params, PathLike, unflatten, unknown
+from evohtm.inputs import FIXED_MARK, PathLike, unflatten, unknown
 from evohtm.outputs import write_text
 from evohtm.reporting import formats
 from evohtm.reporting.run import Run
@@ -66,7 +66,7 @@ def export(
     """The recommended genome's record, or the records asked for. With `output`, they are written there too."""
     selection = Selection(run, top, pareto, all)
     if output is not None:
-        write_text(_outside_the_store(Path(output)), selection.text(format_for(format, output)))
+        write_text(store.outside_the_store(Path(output)), selection.text(format_for(format, output)))
     return selection.table
 
 
@@ -94,13 +94,13 @@ class Selection:
         table = self.table if kind in ("md", "tex") else self._with_fixed_parameters()
         if not self.single or not best or kind == "csv":
             return formats.table_as(kind, table)
-        params, shape = run.params(best.estimate.genome), run.record.shape
+        params, nesting = run.params(best.estimate.genome), run.record.nesting
         if kind == "json":
-            nested = {"parameters": unflatten(shape, params)} if shape else {}
+            nested = {"parameters": unflatten(nesting, params)} if nesting else {}
             return formats.as_json([nested | formats.records(table)[0]])
         if kind == "toml":
             caveats = "# Not confirmed.\n" * (not best.confirmed) + "# Not feasible.\n" * (not best.feasible)
-            return caveats + (toml_lines(unflatten(shape, params), dotted=True) if shape else toml_lines(params))
+            return caveats + (toml_lines(unflatten(nesting, params), dotted=True) if nesting else toml_lines(params))
         return formats.summary_as(kind, summarize(run, best))
 
     def _with_fixed_parameters(self) -> pd.DataFrame:
@@ -110,40 +110,3 @@ class Selection:
         return pd.concat(
             [self.table, pd.DataFrame([fixed] * len(self.table), columns=list(fixed), dtype=object)], axis=1
         )
-
-
-def report(run: PathLike, *, output: PathLike | None = None, figures: PathLike | None = None) -> Path:
-    """Write the HTML report, by default into the run folder, and each plot into `figures`. Returns its path."""
-    from evohtm.api.matching import find_problem
-    from evohtm.reporting.report import write_report
-    from evohtm.search.seeds import Purpose, seeds
-    from evohtm.tasks.base import Experiment
-    from evohtm.tasks.catalog import BUILT_IN
-
-    stored, plot_data, notes = Run(run), [], []
-    experiment = None if stored.space.experiment in BUILT_IN else Experiment()
-
-    def allows(params: Params) -> bool:
-        try:
-            if experiment:
-                experiment.check(params)
-        except InputError:
-            return False
-        return bool(experiment)
-
-    if stored.best and not experiment:
-        try:
-            experiment = find_problem(stored.record, stored.folder).experiment
-            seed = seeds(stored.record.seed, Purpose.REPORT, 0, 1)[0]
-            plot_data = experiment.plot_data(stored.params(stored.best.estimate.genome), seed, stored.best.confirmed)
-        except (InputError, FloatingPointError) as error:
-            notes.append(f"The model's own plots are left out. {error}")
-    path = _outside_the_store(Path(output)) if output is not None else stored.folder / "report.html"
-    write_report(stored, plot_data, notes, allows, path, Path(figures) if figures is not None else None)
-    return path
-
-
-def _outside_the_store(path: Path) -> Path:
-    if path.resolve().name.startswith((store.STORE, store.LOCK)):
-        raise InputError(f"{path}: that name belongs to a run's store; choose another")
-    return path

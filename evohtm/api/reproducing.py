@@ -6,15 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evohtm.api.evaluating import measure
+from evohtm.api.evaluating import evaluate
 from evohtm.errors import InputError
 from evohtm.inputs import Params, PathLike, unknown
 from evohtm.observer import Observer
 from evohtm.outputs import make_folder, write_text
+from evohtm.reporting.charts import stacked_curves
 from evohtm.reporting.formats import as_csv
 from evohtm.space import bundled_spaces
 from evohtm.storage.store import RUNS
-from evohtm.tasks.catalog import BUILT_IN
+from evohtm.tasks.forgetting import SINE, LearnerParameters
+from evohtm.tasks.problem import BUILT_IN
+from evohtm.tasks.scoring import mean_squared_error
 
 TOLERANCES = {
     "inter_overlap": (0.08, 0.0015),
@@ -57,7 +60,7 @@ def _stability(observer: Observer) -> pd.DataFrame:
     rows = []
     for title, change, before, after in STABILITY_TABLES:
         observer.note(f"Running {title}...")
-        ours = measure(bundled_spaces()["stability-2017"], None, change, 0, 3, None, observer).estimate.mean
+        ours = evaluate(bundled_spaces()["stability-2017"], set=change, repeats=3, observer=observer)["mean"]
         for when, suffix, published in (("before", "_before", before), ("after", "", after)):
             for (metric, (relative, absolute)), paper in zip(TOLERANCES.items(), published, strict=True):
                 agrees = abs(ours[metric + suffix] - paper) <= max(relative * paper, absolute)
@@ -71,10 +74,6 @@ def _stability(observer: Observer) -> pd.DataFrame:
 
 
 def _forgetting(folder: Path) -> pd.DataFrame:
-    from evohtm.reporting.charts import stacked_curves
-    from evohtm.tasks.forgetting import SINE, LearnerParameters
-    from evohtm.tasks.scoring import mean_squared_error
-
     def fits(change: Params, seed: int) -> list[np.ndarray]:
         learner, curves = SINE.learned(LearnerParameters.parse(change | {"passes": 0}), seed), []
         for passes in np.diff(PASSES, prepend=0):

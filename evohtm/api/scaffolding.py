@@ -12,17 +12,16 @@ import jinja2
 import pandas as pd
 import tomlkit
 
-from evohtm.api.evaluator import Hardware
 from evohtm.data.dataset import Dataset
 from evohtm.data.parsing import load_dataset
 from evohtm.data.settings import DIGITS
 from evohtm.errors import InputError
+from evohtm.execution.runner import Resources, open_runner
 from evohtm.inputs import Params, PathLike, flatten, read_bytes, read_text
 from evohtm.observer import Observer
 from evohtm.outputs import write_text
 from evohtm.space import RESERVED, bundled_spaces, find_space, load_space
-from evohtm.tasks.catalog import BUILT_IN
-from evohtm.tasks.problem import Problem
+from evohtm.tasks.problem import BUILT_IN, Problem
 from evohtm.toml_text import toml_lines, toml_value
 
 TRAINING_CYCLES = 20_000
@@ -152,11 +151,11 @@ def _for_script(file: Path, script: Path, argv: Sequence[str], observer: Observe
             f"{script}: it needs evaluate(params, seed), or default_parameters and main(parameters, argv, verbose)"
         )
     problem = Problem.load({"experiment": f"{script}:{function}", "objectives": {"fitness": {"goal": "max"}}}, argv)
-    with Hardware(1).evaluator(problem, observer, 1) as evaluator:
-        defaults = flatten(evaluator.shape or {})
+    with open_runner(problem, Resources(1), observer, 1) as runner:
+        defaults = flatten(runner.loaded.answer or {})
     taken = (*RESERVED, "fitness")  # Such as a seed, which is nothing to search anyway.
     genes = {name: gene for name, value in defaults.items() if name not in taken and (gene := _around(name, value))}
-    if evaluator.shape is not None and not genes:
+    if runner.loaded.answer is not None and not genes:
         raise InputError(f"{script}: default_parameters holds no number to search")
     fixed = {name: value for name, value in defaults.items() if name not in genes}
     experiment = f"{_relative(script, file)}:{function}"

@@ -5,25 +5,27 @@ import importlib.metadata
 import itertools
 import os
 import platform
+import re
+import time as clock
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from evohtm.api.evaluator import Hardware
-from evohtm.api.matching import find_problem, require_same_run
+import pandas as pd
+
+from evohtm.api.resuming import find_problem, require_same_run
 from evohtm.api.starters import read_starters
 from evohtm.errors import InputError
-from evohtm.inputs import Params, PathLike
+from evohtm.execution.runner import Resources, open_runner
+from evohtm.inputs import PathLike
 from evohtm.observer import Observer
+from evohtm.reporting.run import Run
 from evohtm.storage import store
-from evohtm.storage.records import RunRecord
+from evohtm.storage.records import RunRecord, StoredRun
 from evohtm.storage.store import RUNS, Store
-from evohtm.study import Sitting
+from evohtm.study import Study, reopen_failures
 from evohtm.tasks.problem import Problem, SpaceLike
 from evohtm.toml_text import toml_value
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _LIBRARIES = ("evohtm", "deap", "numba", "numpy", "scikit-learn", "scipy")
 
@@ -43,10 +45,10 @@ def run(
     set: Mapping[str, Any] | None = None,
     argv: Sequence[str] | None = None,
     observer: Observer | None = None,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Start a search. Returns the recommended genome's record, with the run's folder in `attrs["run"]`."""
     observer = observer or Observer()
-    sitting = Sitting(generations, time, Hardware(workers, scheduler), observer)
+    resources, here = Resources(workers, scheduler, _deadline(time)), Path.cwd()
     if resume and out is None:
         raise InputError("--resume needs --out, to say which run to start or continue")
     if seed < 0:
@@ -62,10 +64,10 @@ def run(
 
     if out is not None and store.exists(Path(out)):
         with Store.open(Path(out), observer.note) as writer:
-            contents = store.read(writer.folder)
-            require_same_run(contents.record, problem, seed, writer.folder)
-            sitting.go_on(problem, writer, contents)
-        return _result(writer.folder, sitting.working_folder)
+            stored = store.read(writer.folder)
+            require_same_run(stored.record, problem, seed, writer.folder)
+            _go_on(problem, stored, writer, generations, resources, observer)
+        return _result(Path(out), here)
 
     starters = read_starters(start_from, problem.space, observer) if start_from is not None else []
     command = ["space.toml" if isinstance(space, Mapping) else str(space)]
@@ -73,12 +75,25 @@ def run(
     command += [f"--start-from={start_from}"] if start_from is not None else []
     for note in problem.experiment.notes:
         observer.note(note)
-    with sitting.hardware.evaluator(problem, observer, problem.space.search.population) as evaluator:
+    with open_runner(problem, resources, observer, problem.space.search.population) as runner:
         folder = Path(out) if out is not None else _new_folder(Path(command[0]).stem)
-        record = _describe(problem, seed, starters, command, folder, evaluator.shape)
+        record = RunRecord(
+            space=problem.space,
+            seed=seed,
+            starters=starters,
+            command=command,
+            folders=[os.path.relpath(problem.folder, folder.resolve()), str(problem.folder)],
+            fingerprint=dict(problem.experiment.fingerprint),
+            versions={"python": platform.python_version()}
+            | {name: importlib.metadata.version(name) for name in _LIBRARIES},
+            descriptions=problem.descriptions,
+            default_name=problem.experiment.default_name,
+            nesting=runner.loaded.answer,
+            working_folder=str(here),
+        )
         with Store.open(folder, observer.note, new=record) as writer:
-            sitting.work(evaluator, writer, record)
-    return _result(folder, sitting.working_folder)
+            _finish(Study(StoredRun(record, None, [], []), writer, runner, observer), generations, resources)
+    return _result(folder, here)
 
 
 def resume(
@@ -89,21 +104,66 @@ def resume(
     workers: int | None = None,
     scheduler: str | None = None,
     observer: Observer | None = None,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Continue a run. `generations` is its new total or, as in "+10", what to add to its budget."""
-    sitting = Sitting(generations, time, Hardware(workers, scheduler), observer or Observer())
-    with Store.open(store.require(Path(run)), sitting.observer.note) as writer:
-        contents = store.read(writer.folder)
-        sitting.go_on(find_problem(contents.record, writer.folder), writer, contents)
-    return _result(writer.folder, sitting.working_folder)
+    observer, resources, here = observer or Observer(), Resources(workers, scheduler, _deadline(time)), Path.cwd()
+    with Store.open(store.require(Path(run)), observer.note) as writer:
+        stored = store.read(writer.folder)
+        _go_on(find_problem(stored.record, writer.folder), stored, writer, generations, resources, observer)
+    return _result(Path(run), here)
 
 
-def _result(folder: Path, working_folder: Path) -> "pd.DataFrame":
-    from evohtm.reporting.run import Run  # pandas is slow to import, and the first trials need not wait for it.
+def _go_on(
+    problem: Problem,
+    run: StoredRun,
+    writer: Store,
+    generations: int | str | None,
+    resources: Resources,
+    observer: Observer,
+) -> None:
+    """Continue a stored run, unless there is nothing left to do."""
+    done = run.done // run.record.space.search.population
+    budget = max(done, run.record.space.search.generations, problem.space.search.generations)
+    if generations is not None:
+        if not re.fullmatch(r"\+?0*[1-9]\d{0,17}", str(generations)):
+            raise InputError(
+                f"--generations should be a total such as 60, or an addition such as +20, not {generations}"
+            )
+        budget = int(generations) + (budget if str(generations).startswith("+") else 0)
+    if budget < done:
+        raise InputError(f"{writer.folder}: it has {done} generations already; --generations is the total, or +N")
+    writer.set_record(record := run.record.model_copy(update={"space": run.record.space.changed(generations=budget)}))
+    run = store.read(writer.folder) if reopen_failures(run, writer) else run._replace(record=record)
+    if not run.verdict or done < budget or (resources.deadline and generations is None):
+        with open_runner(problem, resources, observer, record.space.search.population) as runner:
+            _finish(Study(run, writer, runner, observer), generations, resources)
 
+
+def _finish(study: Study, generations: int | str | None, resources: Resources) -> None:
+    """Search and confirm. With a time and no other budget given, the search goes on until then."""
+    settings = study.space.search
+    study.search(
+        None if resources.deadline and generations is None else settings.generations * settings.population,
+        resources.deadline,
+    )
+    study.confirm()
+
+
+def _result(folder: Path, working_folder: Path) -> pd.DataFrame:
     table = Run(working_folder / folder).recommended()
     table.attrs["run"] = str(folder)
     return table
+
+
+def _deadline(duration: str | float | None) -> float | None:
+    """Return when a duration that starts now ends, on the monotonic clock. A bare number counts seconds."""
+    if duration is None:
+        return None
+    with contextlib.suppress(ValueError):
+        text = re.sub(r"d(?![a-z])", "D", str(duration).strip().lower())
+        if (seconds := pd.Timedelta(text if text[-1:].isalpha() or ":" in text else f"{text}s").total_seconds()) > 0:
+            return clock.monotonic() + seconds
+    raise InputError(f"--time takes a duration such as 90s, 30m, 8h or 1h30m, not {duration!r}")
 
 
 def _as_typed(value: Any) -> str:
@@ -116,22 +176,3 @@ def _new_folder(stem: str) -> Path:
             (RUNS / f"{stem}-{number}").mkdir(parents=True)
             break
     return RUNS / f"{stem}-{number}"
-
-
-def _describe(
-    problem: Problem, seed: int, starters: list[Params], command: list[str], folder: Path, shape: Any
-) -> RunRecord:
-    return RunRecord(
-        space=problem.space,
-        seed=seed,
-        starters=starters,
-        command=command,
-        folders=[os.path.relpath(problem.folder, folder.resolve()), str(problem.folder)],
-        fingerprint=dict(problem.experiment.fingerprint),
-        versions={"python": platform.python_version()}
-        | {name: importlib.metadata.version(name) for name in _LIBRARIES},
-        descriptions=problem.descriptions,
-        default_name=problem.experiment.default_name,
-        shape=shape,
-        working_folder=str(Path.cwd()),
-    )

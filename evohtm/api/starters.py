@@ -9,14 +9,13 @@ from evohtm.genes import Genes
 from evohtm.inputs import Params, PathLike, flatten, read_records
 from evohtm.objectives import Fitness
 from evohtm.observer import Observer
+from evohtm.reporting.formats import records
+from evohtm.reporting.run import Run
 from evohtm.space import Space
 
 
 def read_starters(source: PathLike, space: Space, observer: Observer) -> list[Params]:
     """The best of them, for at most half of the first population."""
-    from evohtm.reporting.formats import records
-    from evohtm.reporting.run import Run
-
     count = space.search.population // 2
     rows = records(Run(source).top(count)) if Path(source).is_dir() else read_records(source)
     rows = [flatten(row, space.genes) for row in rows]

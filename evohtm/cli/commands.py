@@ -1,4 +1,4 @@
-"""One function per command. Each imports what it needs, so that none waits for another's libraries."""
+"""One function per command: it calls the API and prints the result."""
 
 import json as jsonlib
 import shlex
@@ -8,9 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import evohtm
+from evohtm.api.inspecting import Selection, describe, describe_all, format_for
 from evohtm.cli import display
+from evohtm.cli.progress import Notes, SearchProgress
 from evohtm.errors import InputError
 from evohtm.inputs import Params, parse_value
+from evohtm.outputs import show, show_estimate
+from evohtm.reporting.run import Run
+from evohtm.storage import store
 
 
 def run(set: list[str], **options: Any) -> None:
@@ -22,9 +27,6 @@ def resume(**options: Any) -> None:
 
 
 def _search(function: Callable[..., Any], known_folder: str | None, **options: Any) -> None:
-    from evohtm.cli.progress import SearchProgress
-    from evohtm.storage import store
-
     progress = SearchProgress()
     try:
         folder = function(observer=progress, **options).attrs["run"]
@@ -43,9 +45,6 @@ def _search(function: Callable[..., Any], known_folder: str | None, **options: A
 
 
 def status(run: str | Path | None, json: bool) -> None:
-    from evohtm.api.inspecting import describe, describe_all
-    from evohtm.reporting.run import Run
-
     if json:
         print(jsonlib.dumps(describe_all() if run is None else describe(Run(run)), indent=2))
     elif run is not None:
@@ -65,8 +64,6 @@ def _overview(run: dict[str, Any]) -> list[str]:
 
 
 def export(run: str, top: int | None, pareto: bool, all: bool, format: str | None, output: str | None) -> None:
-    from evohtm.api.inspecting import Selection, format_for
-
     if output is None:
         kind = format_for(format, None)
         sys.stdout.write(Selection(run, top, pareto, all).text(kind))
@@ -76,26 +73,23 @@ def export(run: str, top: int | None, pareto: bool, all: bool, format: str | Non
 
 
 def evaluate(set: list[str], json: bool, **options: Any) -> None:
-    from evohtm.api.evaluating import measure
-    from evohtm.cli.progress import Notes
-    from evohtm.outputs import show
-
-    estimate, seconds, rows = measure(set=_assignments(set), observer=Notes(), **options)
+    table = evohtm.evaluate(set=_assignments(set), observer=Notes(), **options)
+    params, seconds, rows = table.attrs["params"], table.attrs["seconds"], table.attrs["rows"]
+    means, errors = (column.astype(object).where(column.notna(), None).to_dict() for _, column in table.items())
     if json:
-        result = {"params": estimate.genome, "metrics": estimate.mean, "stderr": estimate.stderr, "seconds": seconds}
+        result = {"params": params, "metrics": means, "stderr": errors, "seconds": seconds}
         print(jsonlib.dumps(result | ({"rows": rows} if rows else {}), indent=2))
         return
-    display.rows(["parameter", "value"], [(name, show(value)) for name, value in estimate.genome.items()])
-    display.rows(["metric", f"on {rows} rows" if rows else "value"], estimate.as_text().items())
-    if estimate.seeds > 1:
-        print(f"Mean ± standard error over {estimate.seeds} seeds, {seconds:.3g} s each.")
+    display.rows(["parameter", "value"], [(name, show(value)) for name, value in params.items()])
+    cells = [(str(name), show_estimate(mean, errors[name])) for name, mean in means.items()]
+    display.rows(["metric", f"on {rows} rows" if rows else "value"], cells)
+    if options["repeats"] > 1:
+        print(f"Mean ± standard error over {options['repeats']} seeds, {seconds:.3g} s each.")
     else:
         print(f"One seed, {seconds:.3g} s. For standard errors, add --repeats 10.")
 
 
 def init(file: str, set: list[str], **options: Any) -> None:
-    from evohtm.cli.progress import Notes
-
     roles = evohtm.init(file, set=_assignments(set), observer=Notes(), **options)
     if len(roles):
         display.table(roles)
@@ -103,9 +97,6 @@ def init(file: str, set: list[str], **options: Any) -> None:
 
 
 def reproduce(paper: str, out: str | None) -> None:
-    from evohtm.cli.progress import Notes
-    from evohtm.outputs import show
-
     results = evohtm.reproduce(paper, out=out, observer=Notes())
     for title, part in results.groupby("table", sort=False):
         print(f"{title}\n")

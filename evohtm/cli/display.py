@@ -3,14 +3,13 @@
 import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+
+import pandas as pd
+import tabulate
 
 from evohtm.outputs import one_line
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from evohtm.reporting.run import Run
+from evohtm.reporting.run import Run
+from evohtm.reporting.summary import summarize, without_result
 
 MAX_CAUSES = 8
 
@@ -21,21 +20,17 @@ def paragraph(text: str, indent: str = "") -> None:
 
 
 def rows(header: Sequence[str], cells: Iterable[Sequence[str]]) -> None:
-    import tabulate
-
     tabulate.MIN_PADDING = 0
     lines = [[one_line(cell) for cell in row] for row in cells]
     print(tabulate.tabulate(lines, [one_line(name) for name in header], disable_numparse=bool(lines)), end="\n\n")
 
 
-def table(cells: "pd.DataFrame") -> None:
+def table(cells: pd.DataFrame) -> None:
     rows(list(cells.columns), cells.to_numpy().tolist())
 
 
-def run(stored: "Run") -> None:
+def run(stored: Run) -> None:
     """How it stands, its best genome, its failures, and what to do next."""
-    from evohtm.reporting.summary import summarize, without_result
-
     progress = f"{stored.generations} of {stored.budget} generations, {len(stored.trials):,} trials"
     print(f"{stored.folder}: {stored.state}, {progress}\n")
     if stored.best:

@@ -5,14 +5,13 @@ import os
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
 
 from evohtm.observer import Observer
 from evohtm.search.history import History
-from evohtm.trial import Outcome
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
+from evohtm.trial import Trial
 
 
 def _show(text: str) -> None:
@@ -48,17 +47,14 @@ class SearchProgress(Notes):
         self.began, self.first, self.done = time.monotonic(), evaluations, evaluations
         self.note(f"{'Resuming' if evaluations else 'Searching in'} {folder}")
         if sys.stderr.isatty():
-            from rich.console import Console
-            from rich.progress import BarColumn, Progress, TextColumn
-
             self.bar = Progress(
                 BarColumn(16), TextColumn("{task.description}"), console=Console(stderr=True), transient=True
             )
             self.task = self.bar.add_task(self._line(), total=1)
             self.bar.start()
 
-    def evaluated(self, outcome: Outcome) -> None:
-        self.done, self.failed = self.done + 1, self.failed + (outcome.status != "ok")
+    def evaluated(self, trial: Trial) -> None:
+        self.done, self.failed = self.done + 1, self.failed + (trial.status != "ok")
         if self.bar:
             spent = time.monotonic() - self.began
             share = (

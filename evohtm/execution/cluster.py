@@ -1,4 +1,4 @@
-"""The same pool on a Dask cluster: each thread of a Dask worker supervises a process."""
+"""The executor for a Dask cluster: each thread of a Dask worker supervises a process."""
 
 import contextlib
 import itertools
@@ -13,11 +13,10 @@ from concurrent.futures import CancelledError
 import distributed
 
 from evohtm.errors import InputError, RunError
-from evohtm.execution.assignment import Assignment
-from evohtm.execution.crew import Supervisors
 from evohtm.execution.executor import Executor
-from evohtm.execution.supervisor import Reply
-from evohtm.trial import Job
+from evohtm.execution.supervisor import Reply, Supervisors
+from evohtm.tasks.problem import Problem
+from evohtm.trial import Trial
 
 IDLE_SECONDS = 60
 """Processes that get no job for this long exit, in case the search was killed before it could say so."""
@@ -31,31 +30,31 @@ NO_WORKER_SECONDS = 5
 class SupervisorsPlugin(distributed.WorkerPlugin):
     """Brings the experiment to each Dask worker once, also to those that join later."""
 
-    def __init__(self, assignment: Assignment) -> None:
-        self.assignment = assignment
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
 
     def setup(self, worker: distributed.Worker) -> None:
-        self.crew, self.last_job = Supervisors(self.assignment, logging.getLogger("evohtm").info), time.monotonic()
+        self.supervisors, self.last_job = Supervisors(self.problem, logging.getLogger("evohtm").info), time.monotonic()
         threading.Thread(target=self._end_idle_processes, daemon=True).start()
 
     def _end_idle_processes(self) -> None:
-        while not self.crew.closed:
+        while not self.supervisors.closed:
             time.sleep(1)
             if time.monotonic() > self.last_job + IDLE_SECONDS:
-                self.crew.end_idle_processes()
+                self.supervisors.end_idle_processes()
 
     def teardown(self, worker: distributed.Worker) -> None:
-        self.crew.close()
+        self.supervisors.close()
 
 
-def work(plugin_name: str, number: int, job: Job | None) -> Reply | InputError | None:
-    """Run a job on a Dask worker."""
+def work(plugin_name: str, trial: Trial | None) -> Reply | InputError | None:
+    """Run a trial on a Dask worker."""
     worker = distributed.get_worker()
     key, plugin = worker.get_current_task(), worker.plugins.get(plugin_name)
     if not isinstance(plugin, SupervisorsPlugin):
         return None
     try:
-        reply = plugin.crew.work(number, job, lambda: worker.state.tasks[key].state == "cancelled")
+        reply = plugin.supervisors.work(trial, lambda: worker.state.tasks[key].state == "cancelled")
     except InputError as error:
         return error
     plugin.last_job = time.monotonic()
@@ -67,9 +66,7 @@ def work(plugin_name: str, number: int, job: Job | None) -> Reply | InputError |
 class DaskExecutor(Executor):
     """Waits for a scheduler and for workers, but not past `deadline` on the monotonic clock."""
 
-    def __init__(
-        self, address: str, assignment: Assignment, announce: Callable[[str], None], deadline: float | None
-    ) -> None:
+    def __init__(self, address: str, problem: Problem, announce: Callable[[str], None], deadline: float | None) -> None:
         self.announce, self.deadline, self.name = announce, deadline or float("inf"), f"evohtm-{uuid.uuid4().hex}"
         self.open: set[distributed.Future] = set()
         self.done: queue.SimpleQueue = queue.SimpleQueue()
@@ -80,7 +77,7 @@ class DaskExecutor(Executor):
                 time.sleep(0.2)
             self.size = size
             try:
-                self.client.register_plugin(SupervisorsPlugin(assignment), name=self.name)
+                self.client.register_plugin(SupervisorsPlugin(problem), name=self.name)
             except ImportError as error:
                 raise InputError(
                     f"--scheduler: the scheduler and its workers need evohtm installed ({error})"
@@ -108,8 +105,8 @@ class DaskExecutor(Executor):
             self.announce("Waiting for a Dask worker to join...")
         return threads
 
-    def submit(self, number: int, job: Job | None) -> None:
-        future = self.client.submit(work, self.name, number, job, pure=False, priority=next(self.priorities))
+    def submit(self, trial: Trial | None) -> None:
+        future = self.client.submit(work, self.name, trial, pure=False, priority=next(self.priorities))
         self.open.add(future)
         future.add_done_callback(self.done.put)
 

@@ -1,16 +1,17 @@
-"""Runs trials in a worker process, and turns whatever goes wrong there into an outcome."""
+"""Runs trials in worker processes, and turns whatever goes wrong there into a failed trial."""
 
 import contextlib
+import itertools
 import signal
+import threading
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from evohtm.errors import InputError
-from evohtm.execution.assignment import Assignment
 from evohtm.execution.process import EXIT_SECONDS, WorkerProcess
-from evohtm.resources import available_megabytes
-from evohtm.trial import Job, Outcome, Status
+from evohtm.tasks.problem import Problem
+from evohtm.trial import Trial
 
 TICK = 0.02
 LONGEST_TICK = 1.0
@@ -20,9 +21,8 @@ LOADING_SECONDS = 120
 
 
 class Reply(NamedTuple):
-    number: int
     answer: Any
-    """A job's outcome or, without a job, what the experiment's `prepare` returned."""
+    """The finished trial or, without one, what the experiment's `prepare` returned."""
     printed: bytes
     imported: dict[str, str]
     """The digests of the user's modules that were imported meanwhile."""
@@ -33,58 +33,55 @@ class Cancelled(Exception):
 
 
 class Lost(Exception):
-    """The process is of no further use."""
-
-    def __init__(self, status: Status, reason: str, seconds: float) -> None:
-        self.outcome = Outcome(status, {}, reason, seconds)
+    """The process is of no further use. The arguments are a failed trial's status, reason and seconds."""
 
 
 class Supervisor:
     """Keeps one worker process, and replaces it when it is lost."""
 
-    def __init__(self, number: int, assignment: Assignment, announce: Callable[[str], None]) -> None:
-        self.number, self.assignment, self.announce = number, assignment, announce
-        self.memory_mb = assignment.memory_mb or available_megabytes()
+    def __init__(self, number: int, problem: Problem, announce: Callable[[str], None]) -> None:
+        self.number, self.problem, self.announce = number, problem, announce
+        self.seconds, self.memory_mb = problem.space.limits.seconds, problem.memory_limit
         self.worker: WorkerProcess | None = None
-        self.shape: Any = None
+        self.nesting: Any = None
         self.imported: dict[str, str] = {}
         self.output, self.last_look = bytearray(), 0.0
 
-    def work(self, number: int, job: Job | None, cancelled: Callable[[], bool]) -> Reply | None:
-        """Evaluate a job or, without one, only load the experiment. Returns None if the work was cancelled."""
+    def work(self, trial: Trial | None, cancelled: Callable[[], bool]) -> Reply | None:
+        """Run a trial or, without one, only load the experiment. Returns None if the work was cancelled."""
         try:
-            answer = self._evaluate(job, cancelled) if job else self._prepare(cancelled)
+            answer = self._evaluate(trial, cancelled) if trial else self._prepare(cancelled)
         except Cancelled:
             return None
         imported, self.imported = self.imported, {}
-        return Reply(number, answer, self.take_output(), imported)
+        return Reply(answer, self.take_output(), imported)
 
     def _prepare(self, cancelled: Callable[[], bool]) -> Any:
         if self.worker is None:
             self.worker = WorkerProcess(self.number, self.output)
-            seconds = max(self.assignment.seconds, LOADING_SECONDS)
+            seconds = max(self.seconds, LOADING_SECONDS)
             try:
-                self.shape = self._ask(self.assignment, seconds, float("inf"), cancelled)
+                self.nesting = self._ask(self.problem, seconds, float("inf"), cancelled)
             except (Lost, InputError) as error:
                 self.close()
-                cause = f"the experiment failed to load: {error.outcome.reason}" if isinstance(error, Lost) else error
+                cause = f"the experiment failed to load: {error.args[1]}" if isinstance(error, Lost) else error
                 raise InputError(f"{cause}\n{self.take_output()[-2000:].decode(errors='replace')}".strip()) from None
-        return self.shape
+        return self.nesting
 
-    def _evaluate(self, job: Job, cancelled: Callable[[], bool]) -> Outcome:
-        """A crash or a lack of memory may be an earlier trial's doing, so it gets one more try in a new process."""
+    def _evaluate(self, trial: Trial, cancelled: Callable[[], bool]) -> Trial:
+        """Run a trial. After a crash or a lack of memory, which an earlier trial may have caused, try once more."""
         for _ in range(2):
             self._prepare(cancelled)
             try:
-                outcome = self._ask(job, self.assignment.seconds, self.memory_mb, cancelled)
+                finished = self._ask(trial, self.seconds, self.memory_mb, cancelled)
             except Lost as lost:
-                outcome = lost.outcome
-            again = outcome.status in ("crashed", "memory")
-            if again or self.assignment.experiment.process_per_trial:
+                finished = trial.failing(*lost.args)
+            again = finished.status in ("crashed", "memory")
+            if again or self.problem.experiment.process_per_trial:
                 self.close()
             if not again:
                 break
-        return outcome
+        return finished
 
     def _ask(self, request: Any, seconds: float, megabytes: float, cancelled: Callable[[], bool]) -> Any:
         try:
@@ -134,3 +131,41 @@ class Supervisor:
         """End the process, which has so long to exit normally. Returns its exit status."""
         worker, self.worker = self.worker, None
         return worker.close(seconds) if worker else 0
+
+
+class Supervisors:
+    """Lends each calling thread a supervisor, so that a machine has as many processes as calls at once."""
+
+    def __init__(self, problem: Problem, announce: Callable[[str], None]) -> None:
+        self.new = (Supervisor(number, problem, announce) for number in itertools.count())
+        self.idle: list[Supervisor] = []
+        self.lock, self.closed = threading.Lock(), False
+
+    def work(self, trial: Trial | None, cancelled: Callable[[], bool]) -> Reply | None:
+        """Call `Supervisor.work` on one that is idle."""
+        with self.lock:
+            if self.closed or cancelled():
+                return None
+            supervisor = self.idle.pop() if self.idle else next(self.new)
+        try:
+            return supervisor.work(trial, lambda: self.closed or cancelled())
+        finally:
+            with self.lock:
+                self.idle.append(supervisor)
+            if self.closed:
+                self.close()
+
+    def end_idle_processes(self) -> bytes:
+        """Let the idle processes exit normally, all at once. Returns what they printed on the way."""
+        with self.lock:
+            for supervisor in self.idle:
+                if supervisor.worker:
+                    supervisor.worker.connection.close()
+            for supervisor in self.idle:
+                supervisor.close()
+            return b"".join(supervisor.take_output() for supervisor in self.idle)
+
+    def close(self) -> bytes:
+        """End the idle processes now. The busy ones end at their supervisors' next look."""
+        self.closed = True
+        return self.end_idle_processes()

@@ -5,10 +5,15 @@ import copy
 import faulthandler
 import os
 import signal
+import time
+import traceback
 from multiprocessing.connection import Connection
 
 from evohtm.errors import InputError
-from evohtm.execution.assignment import explain
+from evohtm.tasks.problem import Problem
+from evohtm.trial import Trial
+
+MAX_TRACEBACK = 8000
 
 
 def main(channel: int) -> None:
@@ -20,15 +25,31 @@ def main(channel: int) -> None:
 
 
 def _serve(connection: Connection) -> None:
-    assignment = connection.recv()
-    experiment = assignment.experiment
+    problem = connection.recv()
     try:
-        answer = experiment.prepare(assignment.example, lambda note: connection.send(("note", note)))
+        answer = problem.experiment.prepare(problem.space.probes()[0], lambda note: connection.send(("note", note)))
     except BaseException as error:
-        message = str(error) if isinstance(error, InputError) else f"the experiment failed to load: {explain(error)}"
+        message = str(error) if isinstance(error, InputError) else f"the experiment failed to load: {_explain(error)}"
         connection.send(("refusal", message))
         return
     while True:
-        connection.send(("done", (answer, experiment.newly_imported())))
-        # The copy keeps an objective that changes its arguments from affecting later trials.
-        answer = assignment.carry_out(connection.recv(), copy.deepcopy(assignment.fixed))
+        connection.send(("done", (answer, problem.experiment.newly_imported())))
+        answer = _run(problem, connection.recv())
+
+
+def _run(problem: Problem, trial: Trial) -> Trial:
+    started = time.perf_counter()
+    params = copy.deepcopy(problem.space.fixed | trial.genome)  # An objective may change its arguments.
+    try:
+        trial = trial.with_result(problem.experiment.evaluate(params, trial.seed, trial.held_out), problem.space)
+    except BaseException as error:
+        trial = trial.failing("memory" if isinstance(error, MemoryError) else "error", _explain(error))
+    return trial._replace(seconds=time.perf_counter() - started)
+
+
+def _explain(error: BaseException) -> str:
+    """Return the error in a line, then its traceback without the frame that caught it."""
+    frames = error.__traceback__.tb_next if error.__traceback__ else None
+    trace = "".join(traceback.format_exception(type(error), error, frames))
+    text = f"{type(error).__name__}: {str(error)[:500]}\n{trace[-MAX_TRACEBACK:]}"
+    return text.encode(errors="backslashreplace").decode()

@@ -11,7 +11,6 @@ import pandas as pd
 
 from evohtm.inputs import Metrics, Params, PathLike
 from evohtm.objectives import Fitness
-from evohtm.search.history import whole_generations
 from evohtm.storage import store
 from evohtm.trial import Estimate, Trial
 
@@ -29,22 +28,19 @@ class Run:
     def __init__(self, folder: PathLike) -> None:
         self.folder = Path(folder)
         self.running = store.is_running(self.folder)
-        self.record, verdict, trials = store.read(self.folder)
-        self.space = self.record.space
-        self.generations = whole_generations(trials, self.space.search.population)
+        stored = store.read(self.folder)
+        self.record, self.space, self.verdict = stored.record, stored.record.space, stored.verdict
+        self.generations = stored.done // self.space.search.population
         self.budget = max(self.space.search.generations, self.generations)  # Time may have taken it further.
-        self.verdict = verdict if verdict and verdict.generations == self.generations else None
-        self.trials = [trial for trial in trials if trial.outcome]
-        self.results: list[Metrics] = [
-            t.outcome.metrics if t.outcome.status == "ok" else {} for t in trials if t.outcome
-        ]
+        self.trials = [trial for trial in stored.trials if trial.status]
+        self.results: list[Metrics] = [trial.metrics if trial.status == "ok" else {} for trial in self.trials]
         self.fitness = Fitness.of(self.space.objectives, self.results)
 
     @property
     def state(self) -> Literal["running", "finished", "stopped"]:
         if self.running:
             return "running"
-        concluded = self.verdict or all(trial.outcome and trial.outcome.status == "refused" for trial in self.trials)
+        concluded = self.verdict or all(trial.status == "refused" for trial in self.trials)
         return "finished" if concluded and self.generations == self.budget else "stopped"
 
     @functools.cached_property
@@ -53,7 +49,7 @@ class Run:
             estimate, confirmed = self.verdict.recommended, True
         elif any(self.results):
             trial = self.trials[self.fitness.ranking()[0]]
-            estimate, confirmed = Estimate.of(trial.genome, [trial.outcome] if trial.outcome else []), False
+            estimate, confirmed = Estimate.of(trial.genome, [trial]), False
         else:
             return None
         fitness = Fitness.of(self.space.objectives, [estimate.mean])
@@ -77,15 +73,15 @@ class Run:
         """Each cause, how many trials it failed and the first of them, the commonest first."""
         groups = collections.defaultdict(list)
         for trial in self.trials:
-            if trial.outcome and trial.outcome.status != "ok":
+            if trial.status != "ok":
                 # Messages that differ only in their numbers have one cause.
-                groups["".join(c for c in trial.outcome.cause if c not in "0123456789.,-")].append(trial)
+                groups["".join(c for c in trial.cause if c not in "0123456789.,-")].append(trial)
         ordered = sorted(groups.values(), key=len, reverse=True)
-        return [(group[0].outcome.cause, len(group), group[0]) for group in ordered if group[0].outcome]
+        return [(group[0].cause, len(group), group[0]) for group in ordered]
 
     def all(self) -> pd.DataFrame:
         """A record per search evaluation, in trial order."""
-        rows = [(t.number, t.generation, t.seed, t.outcome.status, t.outcome.seconds) for t in self.trials if t.outcome]
+        rows = [(t.number, t.generation, t.seed, t.status, t.seconds) for t in self.trials]
         about = pd.DataFrame(rows, columns=["trial", "generation", "seed", "status", "seconds"])
         records = self._records([trial.genome for trial in self.trials], self.results)
         return pd.concat([about.iloc[:, :2], records, about.iloc[:, 2:]], axis=1)
@@ -155,12 +151,10 @@ class Run:
 
 
 def _estimate(entry: Estimate | list[Trial]) -> Estimate:
-    return (
-        entry if isinstance(entry, Estimate) else Estimate.of(entry[0].genome, [t.outcome for t in entry if t.outcome])
-    )
+    return entry if isinstance(entry, Estimate) else Estimate.of(entry[0].genome, entry)
 
 
 def _mean(entry: Estimate | list[Trial]) -> Metrics:
-    if isinstance(entry, list) and len(entry) == 1 and entry[0].outcome:
-        return entry[0].outcome.metrics
+    if isinstance(entry, list) and len(entry) == 1:
+        return entry[0].metrics
     return _estimate(entry).mean

@@ -75,6 +75,6 @@ def _missed(run: Run, best: Best) -> str:
 
 def without_result(run: Run) -> str:
     """What to say of a run that has no best genome."""
-    if run.trials and all(trial.outcome and trial.outcome.status == "refused" for trial in run.trials):
+    if run.trials and all(trial.status == "refused" for trial in run.trials):
         return "No genome is feasible: each broke a constraint before it ran. Raise the cap or narrow the genes."
     return "No trial has a result yet."

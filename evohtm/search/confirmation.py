@@ -1,29 +1,25 @@
 """Choosing among the finalists, and measuring the winner on seeds that had no say in it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from evohtm.inputs import Params
 from evohtm.objectives import Fitness
+from evohtm.search.acquisition import MARGIN, Constraints, WeightedScreen
 from evohtm.search.evidence import MORE_FAILURES, Evidence, choose
-from evohtm.search.history import History
-from evohtm.search.loop import require_working
-from evohtm.search.seeds import Purpose, seeds
-from evohtm.trial import Estimate, Evaluate, Job, Outcome
+from evohtm.search.history import History, identities
+from evohtm.search.restarts import select_training_trials
+from evohtm.search.surrogate import repeatable_arithmetic
+from evohtm.trial import Estimate, Evaluate, Purpose, Trial, seeds
 
+RESERVE_MARGINS = (1.5, 3.0)
+"""How far inside the constraints the safer genomes are expected to lie, in standard deviations of their noise."""
 MAX_FINALISTS = 8
 MAX_CHECKS = 3
 """Each genome that is checked has one chance in 40 of passing a constraint that it just misses."""
-CHECK_SEEDS = 2**20
-"""Where the check's seeds start among those of the race."""
 DEFAULT_STANDS = "The default genome is recommended: no other proved both better and feasible on further seeds."
-
-
-class Ledger(Protocol):
-    def find_check(self, stage: str, job: Job) -> Outcome | None: ...
-    def add_check(self, stage: str, job: Job, outcome: Outcome) -> None: ...
 
 
 class Findings(NamedTuple):
@@ -33,15 +29,13 @@ class Findings(NamedTuple):
 
 
 class Confirmation:
-    """Each result goes into the ledger, so an interrupted confirmation goes on where it was."""
+    """The stages that follow a search: race, check and report."""
 
-    def __init__(self, history: History, seed: int, evaluate: Evaluate, ledger: Ledger) -> None:
-        self.history, self.space, self.seed, self.evaluate, self.ledger = history, history.space, seed, evaluate, ledger
+    def __init__(self, history: History, seed: int, evaluate: Evaluate) -> None:
+        self.history, self.space, self.seed, self.evaluate = history, history.space, seed, evaluate
 
     def recommend(self) -> Params | None:
         """Race the finalists, then check the winner against the constraints and the default genome on more seeds."""
-        from evohtm.search.finalists import pick_finalists  # Its libraries need not delay the first trials.
-
         finalists, reserves = pick_finalists(
             self.history, min(max(2, self.space.search.population // 2), MAX_FINALISTS)
         )
@@ -51,7 +45,7 @@ class Confirmation:
         winner, *others = self._race(finalists)
         if default is None and not any(objective.constrains for objective in self.space.objectives.values()):
             return winner
-        shared = seeds(self.seed, Purpose.RACE, CHECK_SEEDS, self.space.search.report_seeds)
+        shared = seeds(self.seed, "check", self.space.search.report_seeds)
         checked: list[Evidence] = []
         for genome in [winner, *reserves, *others][:MAX_CHECKS]:
             if genome != default and all(genome != evidence.genome for evidence in checked):
@@ -65,7 +59,7 @@ class Confirmation:
         if len(finalists) < 2:
             return finalists
         budget = self.space.search.population
-        shared = seeds(self.seed, Purpose.RACE, 0, budget)
+        shared = seeds(self.seed, "race", budget)
         better = self._ranked(finalists, shared[:1])[: max(2, len(finalists) // 2)]
         return self._ranked(better, shared[: 1 + (budget - len(finalists)) // len(better)])
 
@@ -81,42 +75,55 @@ class Confirmation:
         """Measure the winner and the default genome on the same fresh seeds, and on any held-out data."""
         default = self.space.default_genome
         genomes = [winner] if default in (None, winner) else [winner, default or {}]
-        fresh = seeds(self.seed, Purpose.REPORT, 0, self.space.search.report_seeds)
+        fresh = seeds(self.seed, "report", self.space.search.report_seeds)
         results = self._evidence("report", genomes, fresh)
-        [[again]] = self._measure("repeat", [winner], fresh[:1])
+        [[again]] = self.evaluate("repeat", [winner], fresh[:1])
         notes = _comparison(*results) if len(results) > 1 else [DEFAULT_STANDS] * (default == winner)
         if results[0].feasible and not results[0].surely_feasible:
             notes.append("It meets a constraint by less than the noise, so in truth it may miss it.")
-        notes += self._reproducibility_warnings(results[0].outcomes, again)
+        notes += _reproducibility_warnings(results[0], again)
         return Findings(results[0].estimate, results[-1].estimate if default else None, notes)
 
-    def _reproducibility_warnings(self, outcomes: Sequence[Outcome], again: Outcome) -> list[str]:
-        def values(outcome: Outcome) -> tuple[float, ...]:
-            return tuple(outcome.metrics[name] for name in self.space.objectives)
+    def _evidence(self, purpose: Purpose, genomes: Sequence[Params], shared: Sequence[int]) -> list[Evidence]:
+        return [Evidence(self.space.objectives, trials) for trials in self.evaluate(purpose, genomes, shared)]
 
-        notes, good = [], [outcome for outcome in outcomes if outcome.status == "ok"]
-        if failed := [outcome for outcome in outcomes if outcome.status != "ok"]:
-            count = f"{len(failed)} of {len(outcomes)}"
-            notes.append(f"This genome failed on {count} fresh seeds, which its figures leave out ({failed[0].cause}).")
-        if outcomes[0].status == again.status == "ok" and not np.allclose(values(outcomes[0]), values(again), 1e-9, 0):
-            notes.append("The objective gave two answers for one seed, so this run cannot be repeated exactly.")
-        elif len(good) > 1 and len({tuple(outcome.metrics.values()) for outcome in good}) == 1:
-            notes.append("The objective ignores its seed: every seed gave the same result.")
-        return notes
 
-    def _evidence(self, stage: str, genomes: Sequence[Params], shared: Sequence[int]) -> list[Evidence]:
-        results = zip(genomes, self._measure(stage, genomes, shared), strict=True)
-        return [Evidence(self.space.objectives, *result) for result in results]
+def pick_finalists(history: History, count: int) -> tuple[list[Params], list[Params]]:
+    """Distinct genomes for the race, and the best genome at each of the reserve margins.
 
-    def _measure(self, stage: str, genomes: Sequence[Params], shared: Sequence[int]) -> list[list[Outcome]]:
-        jobs = [Job(genome, seed, held_out=stage in ("report", "repeat")) for genome in genomes for seed in shared]
-        outcomes = {i: outcome for i, job in enumerate(jobs) if (outcome := self.ledger.find_check(stage, job))}
-        missing = [i for i in range(len(jobs)) if i not in outcomes]
-        for index, outcome in self.evaluate([jobs[i] for i in missing]):
-            self.ledger.add_check(stage, jobs[missing[index]], outcome)
-            outcomes[missing[index]] = outcome
-        require_working([outcomes[i] for i in missing], self.history.trials, self.evaluate)
-        return [[outcomes[first + i] for i in range(len(shared))] for first in range(0, len(jobs), len(shared))]
+    The race takes in turn from the best by the model, which keep clear of noisy constraints, and the best as
+    measured, which must not have met them by luck alone.
+    """
+    if np.isnan(history.fitness.score).all():
+        return [], []
+    everything = np.arange(len(history.trials))
+    rows = np.union1d(select_training_trials(history, everything, everything), history.fitness.ranking()[:count])
+    points, fitness = history.points[rows], history.fitness.take(rows)
+    with repeatable_arithmetic():
+        constraints = Constraints(history.genes, points, fitness)
+        expected = WeightedScreen(history.genes, points, fitness, constraints).model.predict(points)[0]
+
+        def ranked(scores: np.ndarray, margin: float) -> np.ndarray:
+            order = np.lexsort((-scores, constraints.penalty(points, margin), fitness.violation))
+            return rows[order[~np.isnan(fitness.score[order])]]
+
+        order = np.column_stack([ranked(expected, MARGIN), ranked(fitness.score, MARGIN / 2)]).ravel()
+        reserves = [ranked(expected, margin)[0] for margin in RESERVE_MARGINS]
+    distinct = list(dict(zip(identities(history.points[order]), order, strict=True)).values())
+    return [history.trials[row].genome for row in distinct[:count]], [history.trials[row].genome for row in reserves]
+
+
+def _reproducibility_warnings(evidence: Evidence, repeat: Trial) -> list[str]:
+    first, results, notes = evidence.trials[0], evidence.results, []
+    if failed := [trial for trial in evidence.trials if trial.status != "ok"]:
+        count = f"{len(failed)} of {len(evidence.trials)}"
+        notes.append(f"This genome failed on {count} fresh seeds, which its figures leave out ({failed[0].cause}).")
+    answers = [[trial.metrics.get(name, np.nan) for name in evidence.objectives] for trial in (first, repeat)]
+    if first.status == repeat.status == "ok" and not np.allclose(answers[0], answers[1], 1e-9, 0):
+        notes.append("The objective gave two answers for one seed, so this run cannot be repeated exactly.")
+    elif len(results) > 1 and all(result == results[0] for result in results):
+        notes.append("The objective ignores its seed: every seed gave the same result.")
+    return notes
 
 
 def _comparison(winner: Evidence, default: Evidence) -> list[str]:

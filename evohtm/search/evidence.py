@@ -4,22 +4,21 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from evohtm.inputs import Params
 from evohtm.objectives import Fitness, Objective
-from evohtm.trial import Estimate, Mean, Outcome
+from evohtm.trial import Estimate, Mean, Trial
 
 MORE_FAILURES = 0.25
 """A genome is unreliable if it fails on this share of the seeds more than a rival does. Fewer may be chance."""
 
 
 class Evidence:
-    """One genome's outcomes, on seeds that it shares with its rivals."""
+    """One genome's trials, on seeds that it shares with its rivals."""
 
-    def __init__(self, objectives: Mapping[str, Objective], genome: Params, outcomes: Sequence[Outcome]) -> None:
-        self.objectives, self.genome, self.outcomes = objectives, genome, outcomes
-        self.results = [outcome.metrics for outcome in outcomes if outcome.status == "ok"]
-        self.failure_rate = 1 - len(self.results) / len(outcomes)
-        self.estimate = Estimate.of(genome, outcomes)
+    def __init__(self, objectives: Mapping[str, Objective], trials: Sequence[Trial]) -> None:
+        self.objectives, self.genome, self.trials = objectives, trials[0].genome, trials
+        self.results = [trial.metrics for trial in trials if trial.status == "ok"]
+        self.failure_rate = 1 - len(self.results) / len(trials)
+        self.estimate = Estimate.of(self.genome, trials)
         self.fitness = Fitness.of(objectives, [self.estimate.mean])
         self.feasible = bool(self.fitness.feasible[0])
 
@@ -41,10 +40,10 @@ class Evidence:
     def gain_over(self, other: "Evidence") -> Mean | None:
         """The lead in score, seed by seed and block by block, which cancels the luck that both had."""
 
-        def scores(outcome: Outcome) -> np.ndarray:
-            return Fitness.of(self.objectives, [outcome.metrics, *outcome.resamples]).score / 4  # No overflow below.
+        def scores(trial: Trial) -> np.ndarray:
+            return Fitness.of(self.objectives, [trial.metrics, *trial.resamples]).score / 4  # No overflow below.
 
-        pairs = [pair for pair in zip(self.outcomes, other.outcomes, strict=True) if {o.status for o in pair} == {"ok"}]
+        pairs = [pair for pair in zip(self.trials, other.trials, strict=True) if {o.status for o in pair} == {"ok"}]
         if len(pairs) < 2:
             return None
         own, theirs = (np.array(list(map(scores, side))) for side in zip(*pairs, strict=True))

@@ -1,8 +1,8 @@
 """Which earlier trials a generation is bred from.
 
-A model-guided search climbs the first hill that it finds. So after an opening, two generations in three
-go to a scout: a fresh search that sees only its own trials, and lives for a fixed time. The others go to
-the champion, which builds on the best trials of all, a scout's included.
+A model-guided search climbs the first hill that it finds. So after an opening, two generations in three go to a
+restart: a fresh search that sees only its own trials, and lasts a fixed time. The third goes to the main search,
+which builds on the best trials of all.
 """
 
 import math
@@ -33,24 +33,24 @@ class Schedule(NamedTuple):
         return cls(sampling, opening, life)
 
     def restart(self, generations: np.ndarray) -> np.ndarray:
-        """0 for the champion's generations, and a scout's number for its own."""
+        """Return each generation's restart, counted from 1, or 0 for the main search."""
         rounds, turn = np.divmod(generations - self.opening, 3)
         return np.where((rounds < 0) | (turn == 2), 0, 1 + (2 * rounds + turn) // self.restart_length)
 
 
-def visible_trials(history: History) -> np.ndarray | None:
-    """The trials that the next generation learns from, or None if it is to sample the space afresh."""
+def visible_trials(history: History, generation: int) -> np.ndarray | None:
+    """Return the trials that a generation learns from, or None if it is to sample the space afresh."""
     population = history.space.search.population
     schedule = Schedule.of(len(history.genes), population)
-    restarts = schedule.restart(np.arange(history.generations + 1))
-    own = np.flatnonzero(np.repeat(restarts[:-1] == restarts[-1], population))
+    restart = schedule.restart(np.array(generation))
+    own = np.flatnonzero(schedule.restart(history.generation) == restart)
     if len(own) < schedule.sampling * population:
         return None
-    return select_training_trials(history, own, own if restarts[-1] else np.arange(len(history.trials)))
+    return select_training_trials(history, own, own if restart else np.arange(len(history.trials)))
 
 
 def select_training_trials(history: History, own: np.ndarray, visible: np.ndarray) -> np.ndarray:
-    """Half of the memory holds the best visible trials, and the rest the restart's latest."""
+    """Pick trials for a model: half from the best of `visible`, and the rest from the latest of `own`."""
     fitness = history.fitness.take(visible)
     best = fitness.ranking()
     if history.space.search.selection == "pareto":

@@ -1,11 +1,12 @@
 """What a run stores beside its trials. These fields are part of the store's format."""
 
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from evohtm.genes import Gene
 from evohtm.inputs import Metrics, Params, Settings
 from evohtm.space import Space
-from evohtm.trial import Estimate
+from evohtm.trial import Estimate, Trial
 
 
 class RunRecord(Settings):
@@ -23,9 +24,10 @@ class RunRecord(Settings):
     versions: dict[str, str]
     descriptions: dict[str, str]
     default_name: str
-    shape: Any
+    nesting: Any
     """The nested form in which parameters are exported, or None."""
     working_folder: str | None = None
+    """Where the search was started."""
 
     def as_json(self) -> str:
         """Defaults are written out, so that a later release's defaults cannot change the run."""
@@ -36,10 +38,41 @@ class RunRecord(Settings):
 class Verdict(Settings):
     """The recommended genome, and how it does on seeds that played no part in choosing it."""
 
-    generations: int
+    trials: int
+    """How many search trials it was chosen from."""
     recommended: Estimate
     default: Estimate | None
     baselines: dict[str, Metrics]
     derived: list[tuple[str, Any, str]]
     protocol: str
     notes: list[str]
+
+
+class StoredRun(NamedTuple):
+    """A run as it was read at one moment."""
+
+    record: RunRecord
+    last_verdict: Verdict | None
+    trials: list[Trial]
+    """Those of the search by number, finished or not."""
+    confirmations: list[Trial]
+    """The other trials."""
+
+    @property
+    def done(self) -> int:
+        """How many search trials there are in the generations that are whole, up to the first that is not."""
+        unfinished = next((trial.number for trial in self.trials if not trial.status), None)
+        return len(self.trials) if unfinished is None else unfinished - unfinished % self.record.space.search.population
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """The last verdict, unless the search has gone on since."""
+        return self.last_verdict if self.last_verdict and self.last_verdict.trials == self.done else None
+
+
+def changed_message(folder: Path, part: str, remedy: str = "restore it") -> str:
+    """Say that a part of a run's fingerprint has changed, and what to do."""
+    return (
+        f"{folder}: the {part} has changed since the run began, and old and new results must not mix. "
+        f"Either {remedy}, or start a new run from this one's best: evohtm run SPACE --start-from {folder}"
+    )

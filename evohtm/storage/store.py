@@ -7,43 +7,20 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from evohtm.errors import InputError, RunError
-from evohtm.inputs import Params
 from evohtm.outputs import replacing
-from evohtm.storage.records import RunRecord, Verdict
-from evohtm.trial import Job, Outcome, Trial
+from evohtm.storage.records import RunRecord, StoredRun, Verdict
+from evohtm.storage.schema import APPLICATION_ID, FORMAT, MIGRATIONS, SCHEMA
+from evohtm.trial import Trial
 
 RUNS = Path("runs")
 """Where run folders go by default."""
 STORE, LOCK, LOG = "run.sqlite", "run.lock", "output.log"
-FORMAT = 1
-APPLICATION_ID = int.from_bytes(b"eHTM")
-_RESAMPLES = "score"
-"""Their key among a check's metrics, of which none can have that name."""
-_FAILED = "status NOT IN ('ok', 'refused')"
-
-_SCHEMA = f"""
-PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT};
-CREATE TABLE run (record TEXT NOT NULL, verdict TEXT);
-CREATE TABLE trials (
-    trial INTEGER PRIMARY KEY, generation INTEGER NOT NULL, genome TEXT NOT NULL, seed INTEGER NOT NULL,
-    status TEXT, metrics TEXT, reason TEXT, seconds REAL
-);
-CREATE TABLE checks (
-    stage TEXT, genome TEXT, seed INTEGER,
-    status TEXT NOT NULL, metrics TEXT NOT NULL, reason TEXT NOT NULL, seconds REAL NOT NULL,
-    PRIMARY KEY (stage, genome, seed)
-);
-"""
-
-
-class Contents(NamedTuple):
-    record: RunRecord
-    verdict: Verdict | None
-    trials: list[Trial]
+_JSON_FIELDS = ("genome", "metrics", "resamples")
+_FIELDS = Trial._fields[: Trial._fields.index("fixed")]
+"""The columns of the table `evaluations`."""
 
 
 def exists(folder: Path) -> bool:
@@ -65,17 +42,19 @@ def is_running(folder: Path) -> bool:
     return False
 
 
-def read(folder: Path) -> Contents:
-    """The file is copied into memory first, so that a live run is held up for a moment at most."""
+def read(folder: Path) -> StoredRun:
+    """Read a run of any format. The file is copied into memory first, so that a live run is hardly held up."""
     path = require(folder) / STORE
     try:
         with contextlib.closing(sqlite3.connect(":memory:")) as copy:
             with contextlib.closing(_connect(path)) as original:
                 original.backup(copy, sleep=0.003)
             _check(copy, path)
+            _migrate(copy)
             record, verdict = copy.execute("SELECT record, verdict FROM run").fetchone()
-            return Contents(
-                RunRecord.model_validate_json(record), verdict and Verdict.model_validate_json(verdict), _trials(copy)
+            trials = _trials(copy, "purpose = 'search'"), _trials(copy, "purpose != 'search'")
+            return StoredRun(
+                RunRecord.model_validate_json(record), verdict and Verdict.model_validate_json(verdict), *trials
             )
     except InputError:
         raise
@@ -99,15 +78,17 @@ def _check(database: sqlite3.Connection, path: Path) -> None:
         raise ValueError(finding.replace("\n", " "))
 
 
-def _trials(database: sqlite3.Connection) -> list[Trial]:
-    rows = database.execute("SELECT * FROM trials ORDER BY trial").fetchall()
-    genomes, metrics = (json.loads(f"[{','.join(row[column] or '{}' for row in rows)}]") for column in (2, 5))
-    return [
-        Trial(number, generation, genome, seed, status and Outcome(status, result, reason, seconds))
-        for (number, generation, _, seed, status, _, reason, seconds), genome, result in zip(
-            rows, genomes, metrics, strict=True
-        )
-    ]
+def _migrate(database: sqlite3.Connection) -> None:
+    if script := MIGRATIONS.get(database.execute("PRAGMA user_version").fetchone()[0]):
+        with database:
+            database.executescript(script)
+
+
+def _trials(database: sqlite3.Connection, condition: str) -> list[Trial]:
+    rows = database.execute(f"SELECT {', '.join(_FIELDS)} FROM evaluations WHERE {condition} ORDER BY number")
+    columns = zip(_FIELDS, zip(*rows, strict=True), strict=False)  # A whole column of JSON is quickest to parse.
+    fields = [json.loads(f"[{','.join(cells)}]") if name in _JSON_FIELDS else cells for name, cells in columns]
+    return list(map(Trial, *fields)) if fields else []
 
 
 class Store:
@@ -129,39 +110,23 @@ class Store:
             with contextlib.closing(_connect(folder / STORE)) as database:
                 yield cls(folder, database, announce)
 
-    def add_trials(self, trials: Sequence[Trial]) -> None:
-        rows = [(trial.number, trial.generation, json.dumps(trial.genome), trial.seed) for trial in trials]
-        self._write("INSERT INTO trials (trial, generation, genome, seed) VALUES (?, ?, ?, ?)", rows)
+    def save(self, trials: Sequence[Trial]) -> None:
+        """Add trials, or replace those of the same purpose and number."""
+        rows = [[json.dumps(v) if n in _JSON_FIELDS else v for n, v in zip(_FIELDS, t, strict=False)] for t in trials]
+        self._write(f"REPLACE INTO evaluations ({', '.join(_FIELDS)}) VALUES ({', '.join('?' * len(_FIELDS))})", rows)
 
-    def finish_trial(self, number: int, outcome: Outcome) -> None:
-        statement = "UPDATE trials SET status = ?, metrics = ?, reason = ?, seconds = ? WHERE trial = ?"
-        self._write(statement, [(*_cells(outcome), number)])
-
-    def reopen(self, failures: Sequence[Trial]) -> None:
-        """Forget these trials' outcomes, the generations that were bred from them, failed checks and the verdict."""
+    def reopen(self, failures: Sequence[Trial], bred_from_them: int) -> None:
+        """Forget these failures, the generations from `bred_from_them` on, and the verdict."""
 
         def change() -> None:
-            reset = "UPDATE trials SET status = NULL, metrics = NULL, reason = NULL, seconds = NULL WHERE trial = ?"
-            self.database.executemany(reset, [(trial.number,) for trial in failures])
-            if failures:
-                self.database.execute("DELETE FROM trials WHERE generation > ?", [min(t.generation for t in failures)])
-            self.database.execute(f"DELETE FROM checks WHERE {_FAILED}")
+            reset = "UPDATE evaluations SET status = NULL, reason = '' WHERE purpose = ? AND number = ?"
+            self.database.executemany(reset, [(trial.purpose, trial.number) for trial in failures])
+            self.database.execute(
+                "DELETE FROM evaluations WHERE purpose = 'search' AND generation >= ?", [bred_from_them]
+            )
             self.database.execute("UPDATE run SET verdict = NULL")
 
         self._commit(change)
-
-    def has_failed_checks(self) -> bool:
-        return bool(self.database.execute(f"SELECT 1 FROM checks WHERE {_FAILED}").fetchone())
-
-    def find_check(self, stage: str, job: Job) -> Outcome | None:
-        query = "SELECT status, metrics, reason, seconds FROM checks WHERE stage = ? AND genome = ? AND seed = ?"
-        row = self.database.execute(query, (stage, _key(job.genome), job.seed)).fetchone()
-        metrics = json.loads(row[1]) if row else {}
-        return row and Outcome(row[0], metrics, row[2], row[3], metrics.pop(_RESAMPLES, ()))
-
-    def add_check(self, stage: str, job: Job, outcome: Outcome) -> None:
-        row = (stage, _key(job.genome), job.seed, *_cells(outcome))
-        self._write("INSERT INTO checks VALUES (?, ?, ?, ?, ?, ?, ?)", [row])
 
     def set_record(self, record: RunRecord) -> None:
         self._write("UPDATE run SET record = ?", [(record.as_json(),)])
@@ -173,7 +138,7 @@ class Store:
         with _writing(self.folder), self.log_file.open("ab") as log:
             log.write(f"--- {heading}\n".encode() + text.removesuffix(b"\n") + b"\n")
 
-    def _write(self, statement: str, rows: Sequence[tuple[Any, ...]]) -> None:
+    def _write(self, statement: str, rows: Sequence[Sequence[Any]]) -> None:
         self._commit(lambda: self.database.executemany(statement, rows))
 
     def _commit(self, change: Callable[[], object]) -> None:
@@ -182,8 +147,10 @@ class Store:
         with _writing(self.folder):
             while True:
                 try:
-                    # A commit deletes the journal. Only EXTRA syncs that, so that a power loss cannot undo it.
-                    self.database.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON")
+                    if not self.database.total_changes:
+                        # A commit deletes the journal. Only EXTRA syncs that, so that a power loss cannot undo it.
+                        self.database.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON")
+                        _migrate(self.database)
                     with self.database:
                         change()
                     return
@@ -194,19 +161,10 @@ class Store:
                     self.announce(f"Waiting for another program to finish with {self.folder / STORE}...")
 
 
-def _key(genome: Params) -> str:
-    return json.dumps(genome, sort_keys=True)
-
-
-def _cells(outcome: Outcome) -> tuple[Any, ...]:
-    metrics = outcome.metrics | ({_RESAMPLES: outcome.resamples} if outcome.resamples else {})
-    return outcome.status, json.dumps(metrics), outcome.reason, outcome.seconds
-
-
 def _create(folder: Path, record: RunRecord) -> None:
     (folder / f"{STORE}-journal").unlink(missing_ok=True)  # A deleted run's journal would be played into this one.
     with _writing(folder), replacing(folder / STORE) as draft, contextlib.closing(sqlite3.connect(draft)) as database:
-        database.executescript(_SCHEMA)
+        database.executescript(SCHEMA)
         with database:
             database.execute("INSERT INTO run (record) VALUES (?)", (record.as_json(),))
 
@@ -245,3 +203,10 @@ def _locked(folder: Path) -> Iterator[None]:
         else:
             raise InputError(f"{folder}: the run is in use by another process; wait for it, or stop it first")
         yield
+
+
+def outside_the_store(path: Path) -> Path:
+    """Return a path for output, unless it would overwrite a run."""
+    if path.resolve().name.startswith((STORE, LOCK)):
+        raise InputError(f"{path}: that name belongs to a run's store; choose another")
+    return path

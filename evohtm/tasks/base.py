@@ -1,6 +1,6 @@
 """What every experiment offers."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -18,14 +18,6 @@ class PlotData(NamedTuple):
     y: str
     data: np.ndarray | dict[str, Any]
     """A matrix of shares; or columns, of which the first is x and each other one a series."""
-
-
-class Resampled(Metrics):
-    """Metrics on test rows, with what they would be without each block of those rows."""
-
-    def __init__(self, metrics: Metrics, changes: Iterable[Metrics]) -> None:
-        super().__init__(metrics)
-        self.resamples = [{name: change.get(name, value) for name, value in metrics.items()} for change in changes]
 
 
 class Experiment:

@@ -1,6 +1,7 @@
 """Laukien's experiment: does a network that learns online keep what it learned first?"""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from evohtm.inputs import Metrics, Params
 from evohtm.models.jit import announcing_compilation
 from evohtm.models.perceptron import Perceptron, Variant
 from evohtm.models.rbf.network import Network, NetworkParameters
+from evohtm.space import Space
 from evohtm.tasks.base import Experiment, PlotData
 from evohtm.tasks.scoring import mean_squared_error
 
@@ -97,3 +99,7 @@ class Sine(LearnerExperiment):
         fitted = SINE.learned(LearnerParameters.parse(params), seed).predict(SINE.inputs)
         curves = {"x": _X[:, 0], "sin 3x": SINE.targets[:, 0], "fitted": fitted[:, 0]}
         return [PlotData("curves", "Fitted curve", "x", "y", curves)]
+
+
+def build(space: Space, folder: Path) -> Experiment:
+    return Sine()

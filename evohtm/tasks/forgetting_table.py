@@ -1,17 +1,21 @@
 """The forgetting experiment on a labelled table: rows are learned one at a time, in order."""
 
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
 from evohtm.data.dataset import Dataset
+from evohtm.data.parsing import load_dataset
 from evohtm.errors import InputError
 from evohtm.inputs import Metrics, Params
-from evohtm.tasks.base import PlotData, Resampled
+from evohtm.space import Space
+from evohtm.tasks.base import Experiment, PlotData
 from evohtm.tasks.forgetting import LearnerExperiment, LearnerParameters, TrainingSet
 from evohtm.tasks.scoring import accuracies, class_accuracies, mean_squared_error
 from evohtm.thinning import evenly_spaced
+from evohtm.trial import Resampled
 
 
 class RowParameters(LearnerParameters):
@@ -75,7 +79,7 @@ class LabelledRows(LearnerExperiment):
         return f"{self.data.describe()} Rows are shown {shown}. Figures and errors are for the test rows."
 
     def baselines(self, params: Params) -> dict[str, Metrics]:
-        from evohtm.data.baselines import nearest_neighbour, online_mlp
+        from evohtm.tasks.baselines import nearest_neighbour, online_mlp
 
         online = {} if self.regress else {"online MLP": online_mlp(self.data, self._order(RowParameters.parse(params)))}
         return {"nearest neighbour": nearest_neighbour(self.data, self.regress)} | online
@@ -91,3 +95,7 @@ class LabelledRows(LearnerExperiment):
         present, shares = class_accuracies(rows.labels, predicted.argmax(axis=1))
         bars = {"class": [self.data.label_names[label] for label in present], "accuracy": shares}
         return [PlotData("bars", "Accuracy per class", "class", f"accuracy on {row}s", bars)]
+
+
+def build(space: Space, folder: Path) -> Experiment:
+    return LabelledRows(load_dataset(space.data or {}, folder), regress="mse" in space.objectives)

@@ -1,28 +1,33 @@
 """A space joined with its experiment, checked before any work starts."""
 
+import importlib
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from evohtm.errors import InputError
-from evohtm.execution.assignment import Assignment
 from evohtm.inputs import Params, PathLike, flatten, unknown
+from evohtm.objectives import Fitness
 from evohtm.resources import WORKER_MEGABYTES, available_megabytes
-from evohtm.space import RESERVED, Space, find_space, load_space
-from evohtm.tasks.catalog import build_experiment
+from evohtm.space import Space, find_space, load_space
+from evohtm.tasks.base import Experiment
+from evohtm.tasks.script import Script
+from evohtm.trial import Trial
+
+BUILT_IN = ("stability", "forgetting")
 
 SpaceLike = PathLike | Mapping[str, Any]
 """A space file, a bundled name, or what a space file would hold."""
 
 
 class Problem:
-    """`name` is what messages call the space, and `folder` is where its paths start."""
+    """A space and the experiment that it names. `name` is what messages call it, and its paths start at `folder`."""
 
     def __init__(self, space: Space, name: str, folder: Path) -> None:
         self.space, self.name, self.folder = space, name, folder.resolve()
         try:
-            self.experiment = build_experiment(space.experiment, space.data, space.objectives, folder, space.argv)
+            self.experiment = _build_experiment(space, folder)
             self.experiment.working_folder = Path.cwd()
             for objective in space.objectives:
                 if self.experiment.metrics and objective not in self.experiment.metrics:
@@ -106,7 +111,30 @@ class Problem:
             return min(self.memory_limit, WORKER_MEGABYTES + 2 * model)
         return self.space.limits.memory_mb or 2 * WORKER_MEGABYTES
 
-    def assignment(self) -> Assignment:
-        space = self.space
-        names = list(space.objectives), [*space.genes, *RESERVED]
-        return Assignment(self.experiment, space.fixed, space.probes()[0], *names, **space.limits.model_dump())
+    def refusal(self, trial: Trial) -> Trial | None:
+        """Return the trial as finished, if its genome is known to be invalid or to break a constraint."""
+        try:
+            known = self.experiment.known_metrics(self.space.fixed | trial.genome)
+        except InputError as error:
+            return trial.failing("error", str(error))
+        if known and Fitness.of(self.space.objectives, [known]).violation[0]:
+            values = ", ".join(f"{name} = {value:.4g}" for name, value in known.items())
+            return trial.failing("refused", f"{values} breaks a constraint")._replace(metrics=known)
+        return None
+
+
+def _build_experiment(space: Space, folder: Path) -> Experiment:
+    name, data = space.experiment, space.data
+    if name in BUILT_IN:
+        if space.argv:
+            raise InputError(f"argv is for your own objective; {name} takes no arguments")
+        # Each is imported only if it is needed, since Numba and pandas are slow to import.
+        module = importlib.import_module(f"evohtm.tasks.{name}{'' if data is None else '_table'}")
+        return module.build(space, folder)
+    file, _, function = name.rpartition(":")
+    if not file or not function.isidentifier():
+        raise InputError(f'{unknown("experiment", name, BUILT_IN)} (your own is written "my_model.py:evaluate")')
+    if data is not None and (data.keys() != {"path"} or not isinstance(data["path"], str)):
+        raise InputError("with your own objective, [data] takes a path and nothing else")
+    path = (folder / data["path"]).resolve() if data else None
+    return Script(folder / file, function, path, next(iter(space.objectives)), space.argv)

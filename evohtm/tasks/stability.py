@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -14,8 +15,10 @@ from evohtm.models.jit import announcing_compilation
 from evohtm.models.pooler.model import Pooler
 from evohtm.models.pooler.state import PoolerParameters, memory_bytes
 from evohtm.models.sdrs import SDRs, add_random_bits
-from evohtm.tasks.base import Experiment, PlotData, Resampled
+from evohtm.space import Space
+from evohtm.tasks.base import Experiment, PlotData
 from evohtm.tasks.scoring import accuracies, overlaps
+from evohtm.trial import Resampled
 
 MEASURES = ("accuracy", "intra_overlap", "inter_overlap", "synapses")
 MAX_ELEMENTS = 1_000_000
@@ -178,3 +181,7 @@ class RandomObjects(PoolerExperiment):
             f"{p.objects:,} objects of {p.elements} elements, {p.cycles:,} cycles, "
             f"dwell {p.dwell}, alphabet {p.alphabet}."
         )
+
+
+def build(space: Space, folder: Path) -> Experiment:
+    return RandomObjects()

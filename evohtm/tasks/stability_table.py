@@ -1,12 +1,17 @@
 """The stability experiment on a labelled table: each label is an object."""
 
+from pathlib import Path
+
 import numpy as np
 
 from evohtm.data.dataset import Dataset
+from evohtm.data.parsing import load_dataset
 from evohtm.errors import InputError
 from evohtm.inputs import Metrics, Params
 from evohtm.models.encoder import Encoder, TableParameters
 from evohtm.models.pooler.state import PoolerParameters
+from evohtm.space import Space
+from evohtm.tasks.base import Experiment
 from evohtm.tasks.stability import MEASURES, ObjectData, PoolerExperiment, cycle_cost, model_megabytes
 
 _MEASURES = (MEASURES[0], "balanced_accuracy", *MEASURES[1:])
@@ -57,6 +62,10 @@ class LabelledObjects(PoolerExperiment):
         return f"{self.data.describe()} Figures are for the test rows, and errors cover their luck."
 
     def baselines(self, params: Params) -> dict[str, Metrics]:
-        from evohtm.data.baselines import nearest_neighbour
+        from evohtm.tasks.baselines import nearest_neighbour
 
         return {"nearest neighbour": nearest_neighbour(self.data, regress=False)}
+
+
+def build(space: Space, folder: Path) -> Experiment:
+    return LabelledObjects(load_dataset(space.data or {}, folder))

@@ -160,7 +160,7 @@ def test_a_damaged_or_newer_store_is_named(damage):
     path = Path("run/run.sqlite")
     content = path.read_bytes()
     if damage == "newer":
-        query("run", "PRAGMA user_version = 2")
+        query("run", "PRAGMA user_version = 99")
     else:
         path.write_bytes(
             {"empty": b"", "cut": content[:9000], "scribble": content[:8192] + b"?" * (len(content) - 8192)}[damage]
@@ -274,5 +274,5 @@ def test_a_file_system_without_locks_is_named(monkeypatch):
 def test_commits_are_synced_for_a_power_loss():
     evohtm.run(project(generations=1), out="run")
     with Store.open(Path("run"), print) as store:
-        store.reopen([])
+        store.reopen([], 9)
         assert store.database.execute("PRAGMA synchronous").fetchone() == (3,)

@@ -9,7 +9,7 @@ import pytest
 import evohtm
 from evohtm.objectives import Objective
 from evohtm.search.evidence import Evidence, choose
-from evohtm.trial import Outcome
+from evohtm.trial import Trial
 from tests.helpers import cli, project, query
 
 X = "x = { low = 0, high = 1, default = 0.1 }"
@@ -69,10 +69,11 @@ def test_the_choice_between_the_default_and_a_rival(default, rival, winner):
     objectives = {"gain": Objective(goal="max"), "cost": Objective(goal="min", weight=0, at_most=0)}
 
     def evidence(name, results):
-        outcomes = [
-            Outcome("ok", dict(zip(objectives, r, strict=True))) if r else Outcome("error", {}) for r in results
-        ]
-        return Evidence(objectives, {"name": name}, outcomes)
+        trial = Trial(0, {"name": name}, 0, status="error")
+        return Evidence(
+            objectives,
+            [trial._replace(status="ok", metrics={"gain": r[0], "cost": r[1]}) if r else trial for r in results],
+        )
 
     assert choose([evidence("rival", rival)], evidence("default", default)).genome == {"name": winner}
 

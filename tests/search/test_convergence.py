@@ -10,20 +10,14 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
+from evohtm.optimizer import Optimizer
 from evohtm.search.confirmation import Confirmation
-from evohtm.search.history import History
-from evohtm.search.loop import Search
 from evohtm.search.restarts import MAX_VISIBLE, Schedule, visible_trials
-from evohtm.search.screened import breed
 from evohtm.space import Space
-from evohtm.trial import Outcome, Trial
+from evohtm.trial import Trial
+from tests.helpers import advance, evaluating
 
 LOSS = {"loss": {"goal": "min"}}
-
-
-class Nowhere:
-    def __getattr__(self, _):
-        return lambda *_: None
 
 
 def cube(size):
@@ -35,17 +29,26 @@ def space_of(genes, objectives=LOSS, **search):
 
 
 def solve(function, space, generations, seed=0):
-    """Returns the history and the race's winner."""
+    """Returns the history and the recommended genome's values."""
 
-    def evaluate(jobs):
-        for index, job in enumerate(jobs):
-            metrics = function(list(job.genome.values()), np.random.default_rng(job.seed))
-            yield index, Outcome("ok", metrics) if metrics else Outcome("error", {})
+    def objective(genome, seed):
+        return function(list(genome.values()), np.random.default_rng(seed))
 
-    search = Search(space, seed, Nowhere())
-    for _ in range(generations):
-        search.advance(evaluate)
-    return search.history, list(Confirmation(search.history, seed, evaluate, Nowhere()).recommend().values())
+    advance(optimizer := Optimizer(space, seed=seed), objective, generations)
+    return optimizer.history, list(
+        Confirmation(optimizer.history, seed, evaluating(objective, space)).recommend().values()
+    )
+
+
+def having_tried(space, points, loss, seed=0):
+    """An optimizer whose first trials were these points."""
+    optimizer = Optimizer(space, seed=seed)
+    for n, x in enumerate(np.asarray(points).tolist()):
+        optimizer.add(
+            trial := Trial(n, dict(zip(space.genes, x, strict=True)), n, generation=n // space.search.population)
+        )
+        optimizer.tell(trial, {"loss": loss(x)})
+    return optimizer
 
 
 def test_one_noisy_objective():
@@ -124,14 +127,10 @@ def test_a_narrow_basin_is_found_beside_a_broad_one_only_by_a_restart(seed, monk
     def generations_needed(most):
         """After an opening that has stayed in the broad basin."""
         opening = np.random.default_rng(seed).normal(0.25, 0.08, (8 * Schedule.of(4, 8).opening, 4)).clip(0, 1)
-        trials = [
-            Trial(n, n // 8, dict(zip(cube(4), x.tolist(), strict=True)), n, Outcome("ok", {"loss": loss(x)}))
-            for n, x in enumerate(opening)
-        ]
-        search = Search(space_of(cube(4)), seed, Nowhere(), trials=trials)
+        optimizer = having_tried(space_of(cube(4)), opening, loss, seed)
         for generation in range(most):
-            search.advance(lambda jobs: enumerate(Outcome("ok", {"loss": loss(list(j.genome.values()))}) for j in jobs))
-            if search.history.fitness.score.max() > 0.04:
+            advance(optimizer, lambda genome, _: {"loss": loss(list(genome.values()))})
+            if optimizer.history.fitness.score.max() > 0.04:
                 return generation
         return None
 
@@ -140,31 +139,31 @@ def test_a_narrow_basin_is_found_beside_a_broad_one_only_by_a_restart(seed, monk
     assert generations_needed(needed + 20) is None
 
 
-def test_a_scout_starts_afresh_and_the_champion_sees_all():
-    space, opening = space_of(cube(2), population=10), Schedule.of(2, 10).opening
-    trials = [Trial(n, n // 10, {"x0": n / 999, "x1": 0.0}, n, Outcome("ok", {"loss": -n})) for n in range(999)]
-    histories = (Search(space, 0, Nowhere(), trials=trials[: 10 * (opening + n)]).history for n in range(3))
-    first, second, champion = map(visible_trials, histories)
+def test_a_restart_starts_afresh_and_the_main_search_sees_all():
+    space, opening, points = space_of(cube(2), population=10), Schedule.of(2, 10).opening, np.arange(999) / 999
+    first, second, main = (
+        visible_trials(
+            having_tried(space, np.c_[points, points][: 10 * generation], lambda x: -x[0]).history, generation
+        )
+        for generation in range(opening, opening + 3)
+    )
     assert first is None
     assert second.tolist() == list(range(10 * opening, 10 * opening + 10))
-    assert {10 * opening - 1, 10 * opening + 19} <= set(champion)
+    assert {10 * opening - 1, 10 * opening + 19} <= set(main)
 
 
 def test_a_long_search_keeps_half_of_a_generation_near_its_leaders():
     """All that the model remembers is a slope, which it would follow to the far corner."""
     points = np.random.default_rng(0).uniform(0.1, 0.2, (2 * MAX_VISIBLE, 6))
-    trials = [
-        Trial(n, n // 8, dict(zip(cube(6), x.tolist(), strict=True)), n, Outcome("ok", {"loss": -x.sum()}))
-        for n, x in enumerate(points)
-    ]
-    history = Search(space_of(cube(6)), 0, Nowhere(), trials=trials).history
-    furthest = history.genes.points(breed(history, 0, [])).max(axis=1)
+    optimizer = having_tried(space_of(cube(6)), points, lambda x: -sum(x))
+    furthest = np.array([max(optimizer.ask().genome.values()) for _ in range(8)])
     assert (furthest < 0.3).tolist() == [True] * 4 + [False] * 4
 
 
 def test_the_first_generation_holds_the_default_genome_and_the_centre():
     genes = {"rate": {"low": 0.01, "high": 100, "log": True, "default": 50}, "x": {"low": 0, "high": 4, "default": 0}}
-    assert breed(History(space_of(genes)), 0, [])[:2] == [{"rate": 50, "x": 0}, {"rate": pytest.approx(1), "x": 2}]
+    optimizer = Optimizer(space_of(genes))
+    assert [optimizer.ask().genome for _ in range(2)] == [{"rate": 50, "x": 0}, {"rate": pytest.approx(1), "x": 2}]
 
 
 def test_a_small_discrete_space_is_exhausted_before_anything_is_repeated():
@@ -201,6 +200,6 @@ def test_searches_in_threads_neither_use_nor_move_the_callers_state():
 
 def test_the_model_sees_a_bounded_number_of_trials():
     space, points = space_of(cube(2), population=10), np.random.default_rng(0).random((20_000, 2)).tolist()
-    trials = [Trial(n, n // 10, {"x0": x, "x1": y}, n, Outcome("ok", {"loss": x})) for n, (x, y) in enumerate(points)]
-    sources = [visible_trials(Search(space, 0, Nowhere(), trials=trials[: 19_900 + 10 * n]).history) for n in range(3)]
+    history = having_tried(space, points, lambda x: x[0]).history
+    sources = [visible_trials(history, generation) for generation in range(1990, 1993)]
     assert max(len(rows) for rows in sources if rows is not None) == MAX_VISIBLE

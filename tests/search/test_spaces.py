@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from evohtm import InputError
 from evohtm.genes import Gene, Genes
 from evohtm.objectives import Fitness, Objective
-from evohtm.search.seeds import Purpose, seeds
 from evohtm.space import bundled_spaces, load_space
 from evohtm.tasks.problem import Problem
 from evohtm.toml_text import toml_lines
+from evohtm.trial import seeds
 
 
 def ranges(numbers, **flags):
@@ -80,7 +80,7 @@ def test_score_memory_rule_and_ranking():
 
 
 def test_seeds_for_different_purposes_never_meet():
-    drawn = [seed for purpose in Purpose for seed in seeds(7, purpose, 0, 5000)]
+    drawn = [seed for purpose in ("search", "race", "check", "report") for seed in seeds(7, purpose, 5000)]
     assert len(set(drawn)) == len(drawn)
     assert max(drawn) < 2**31
 

@@ -1,0 +1,53 @@
+"""Finding a stored run's experiment again, and making sure that it has not changed."""
+
+import os
+from pathlib import Path
+
+from evohtm.errors import InputError
+from evohtm.inputs import Params, flatten
+from evohtm.space import Space
+from evohtm.storage.records import RunRecord, changed_message
+from evohtm.tasks.problem import Problem
+
+
+def find_problem(record: RunRecord, folder: Path) -> Problem:
+    """Load a run's problem. Its files may have moved with it, stayed behind, or been put beside it."""
+    changed, missing = [], []
+    for place in [*(folder.resolve() / place for place in record.folders), folder, Path()]:
+        try:
+            problem = Problem(record.space, str(folder), Path(os.path.normpath(place)))
+        except InputError as error:
+            missing.append(error)
+            continue
+        try:
+            return _as_recorded(problem, record, folder)
+        except InputError as error:
+            changed.append(error)
+    remedy = "To go on, put the run's files back, or into the run folder or the working folder"
+    raise changed[0] if changed else InputError(f"{missing[1]}. {remedy}")
+
+
+def require_same_run(record: RunRecord, problem: Problem, seed: int, folder: Path) -> None:
+    """Raise InputError unless this problem and seed are the run's."""
+
+    def settings(space: Space, seed: int) -> Params:
+        return flatten(space.changed(generations=1).model_dump() | {"seed": seed})
+
+    stored, given = settings(record.space, record.seed), settings(problem.space, seed)
+    for name in stored | given:
+        if stored.get(name) != given.get(name):
+            raise InputError(
+                f"{folder}: this run has {name} = {stored.get(name)!r}, not {given.get(name)!r}. "
+                f"Continue it as it is with `evohtm resume {folder}`, or choose another --out"
+            )
+    _as_recorded(problem, record, folder)
+
+
+def _as_recorded(problem: Problem, record: RunRecord, folder: Path) -> Problem:
+    for part, digest in record.fingerprint.items():
+        if problem.experiment.digest(part) != digest:
+            remedy = f"install evohtm {record.versions['evohtm']}" if part == "experiment" else "restore it"
+            raise InputError(changed_message(folder, part, remedy))
+    if not record.working_folder or Path(record.working_folder).is_dir():
+        problem.experiment.working_folder = Path(record.working_folder) if record.working_folder else None
+    return problem
