@@ -8,7 +8,8 @@ import numpy as np
 
 from evohtm.inputs import Params
 from evohtm.search import screened
-from evohtm.search.history import History, Offspring
+from evohtm.search.history import History
+from evohtm.search.offspring import Offspring
 from evohtm.space import Space
 from evohtm.trial import Trial, seeds
 

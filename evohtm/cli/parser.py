@@ -15,7 +15,7 @@ class Parser(argparse.ArgumentParser):
 
 class Version(argparse.Action):
     def __call__(self, *_: Any, **__: Any) -> NoReturn:
-        from importlib.metadata import version
+        from importlib.metadata import version  # It would double the time of --help.
 
         print(f"evohtm {version('evohtm')}")
         sys.exit()

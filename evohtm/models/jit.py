@@ -1,4 +1,9 @@
-"""How kernels are compiled and cached."""
+"""How kernels are compiled and cached.
+
+This is the one module that uses private names of a library, because Numba has no public way to do two things that
+its vectors need: to tell which instructions it compiles for, and to leave out the reference counting and the wrappers
+for Python, which cannot take a vector.
+"""
 
 import contextlib
 import functools

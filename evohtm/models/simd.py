@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import DTypeLike
 
@@ -86,8 +85,8 @@ class Emitter:
         return self.builder.bitcast(element, pointee.as_pointer())
 
     def call(self, name: str, *arguments: Any) -> Any:
-        kind = ir.FunctionType(self.result, [argument.type for argument in arguments])
-        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, kind, name), arguments)
+        module, kind = self.builder.module, ir.FunctionType(self.result, [argument.type for argument in arguments])
+        return self.builder.call(module.globals.get(name) or ir.Function(module, kind, name), arguments)
 
 
 def emits(signature: Any, emit: Callable[[Emitter], Any]) -> tuple[Any, Callable[..., Any]]:

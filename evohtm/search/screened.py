@@ -3,7 +3,7 @@
 import numpy as np
 
 from evohtm.search.acquisition import ENOUGH_FEASIBLE, Constraints, ParetoScreen, WeightedScreen, screened_offspring
-from evohtm.search.history import Offspring
+from evohtm.search.offspring import Offspring
 from evohtm.search.operators import Operators
 from evohtm.search.restarts import MAX_VISIBLE, visible_trials
 from evohtm.search.surrogate import repeatable_arithmetic

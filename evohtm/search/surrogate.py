@@ -8,14 +8,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
-from scipy.spatial.distance import cdist
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern, WhiteKernel
 from threadpoolctl import threadpool_limits
 
 from evohtm.genes import Genes
 
+MATERN = Matern(nu=2.5)
+MATERN_SLOPE = Matern(np.sqrt(3 / 5), nu=1.5)
+"""At the distance r, the derivative of `MATERN` is this times −5 r / 3."""
 FITTING_STEPS = 20
+"""The hyperparameters need not be exact, and each step costs a factorisation."""
 SHEAR = 1.5
 """The prior's standard deviation of each entry of the shear, times the number of features."""
 MAX_SHEARED = 40
@@ -78,15 +81,13 @@ class Posterior:
         """
         kernel, identity = self.kernel(coordinates), np.eye(len(self.values))
         scaled, stretched = self.features / kernel.lengths, kernel.stretch(self.features)
-        distance = np.sqrt(5) * cdist(stretched, stretched)
-        decay = kernel.amplitude * np.exp(-distance)
-        signal = (1 + distance + distance**2 / 3) * decay
+        signal = kernel.amplitude * MATERN(stretched)
         factor = cho_factor(signal + kernel.noise * identity)
         precision, weights = cho_solve(factor, identity), cho_solve(factor, self.values)
         value = (self.values @ weights + coordinates @ coordinates) / 2 + np.log(factor[0].diagonal()).sum()
 
         by_covariance = (precision - np.outer(weights, weights)) / 2
-        pull = by_covariance * (1 + distance) * decay * 10 / 3
+        pull = by_covariance * kernel.amplitude * MATERN_SLOPE(stretched) * 10 / 3
         by_stretched = pull @ stretched - pull.sum(axis=1)[:, None] * stretched
         by_lengths = -(scaled * np.dot(by_stretched, kernel.shear.T)).sum(axis=0)
         by_scales = np.r_[np.vdot(by_covariance, signal), kernel.noise * by_covariance.trace(), by_lengths]
@@ -126,7 +127,7 @@ class Surrogate:
         standard = (values - self.prior) / self.unit
         self.kernel, self.evidence = Posterior(genes.features(points), standard, prior.length_spread).most_probable()
         self.noise = self.kernel.noise * self.unit**2
-        covariance = self.kernel.amplitude * Matern(nu=2.5) + WhiteKernel(self.kernel.noise)
+        covariance = self.kernel.amplitude * MATERN + WhiteKernel(self.kernel.noise)
         self.process = GaussianProcessRegressor(covariance, optimizer=None).fit(self._inputs(points), standard)
 
     def _inputs(self, points: np.ndarray) -> np.ndarray:

@@ -73,10 +73,16 @@ def test_a_constraint_that_cuts_off_the_optimum():
 def test_a_trial_that_met_a_noisy_constraint_by_luck_does_not_win():
     objectives = LOSS | {"level": {"goal": "max", "weight": 0, "at_least": 0.5}}
     space = space_of(cube(2), objectives)
-    runs = [solve(lambda x, rng: {"loss": x[0], "level": x[0] + rng.normal(0, 0.02)}, space, 8, n) for n in range(12)]
-    luckiest = [history.points[history.fitness.ranking()[0], 0] for history, _ in runs]
-    assert sum(x < 0.5 for x in luckiest) >= 6, "taking the best trial would often break the constraint"
-    assert [winner[0] for _, winner in runs if not 0.5 <= winner[0] < 0.56] == []
+
+    def objective(genome, seed):
+        return {"loss": genome["x0"], "level": genome["x0"] + np.random.default_rng(seed).normal(0, 0.02)}
+
+    for seed in range(6):
+        advance(optimizer := Optimizer(space, seed=seed), objective, 8)
+        optimizer.add(lucky := Trial(64, {"x0": 0.46, "x1": 0.5}, 0))
+        optimizer.tell(lucky, {"loss": 0.46, "level": 0.505})
+        assert optimizer.history.fitness.ranking()[0] == lucky.number
+        assert 0.5 <= Confirmation(optimizer.history, seed, evaluating(objective, space)).recommend()["x0"] < 0.56
 
 
 def test_a_small_feasible_region_is_found():

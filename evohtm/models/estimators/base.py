@@ -1,5 +1,6 @@
 """What the estimators share: saving, and reading tables of numbers and categories."""
 
+import inspect
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -24,7 +25,7 @@ class Estimator(Storable, BaseEstimator):
 
     @classmethod
     def parameter_names(cls) -> list[str]:
-        return list(cls._get_param_names())
+        return list(inspect.signature(cls).parameters)
 
     def contents(self) -> Contents:
         check_is_fitted(self)

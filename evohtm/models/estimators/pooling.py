@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, check_X_y
 
 from evohtm.errors import InputError
@@ -89,7 +89,7 @@ class _PoolerEstimator(Estimator):
         return tags
 
 
-class StabilityPooler(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _PoolerEstimator):
+class StabilityPooler(OneToOneFeatureMixin, TransformerMixin, _PoolerEstimator):
     """Turns rows into a sparse matrix of 0s and 1s, with a column for each of the pooler's."""
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
@@ -101,11 +101,14 @@ class StabilityPooler(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Pooler
     def transform(self, X: Any) -> sparse.csr_array:
         codes = np.sort(self._codes(X), axis=1)
         starts = np.arange(0, codes.size + 1, codes.shape[1], dtype=np.int32)
-        return sparse.csr_array((np.ones(codes.size), codes.ravel(), starts), (len(codes), self._n_features_out))
+        return sparse.csr_array(
+            (np.ones(codes.size), codes.ravel(), starts), (len(codes), self.pooler_.parameters.cols)
+        )
 
-    @property
-    def _n_features_out(self) -> int:
-        return self.pooler_.parameters.cols
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return a name for each of the pooler's columns: stabilitypooler0, stabilitypooler1 and so on."""
+        super().get_feature_names_out(input_features)  # It checks them.
+        return np.array([f"stabilitypooler{column}" for column in range(self.pooler_.parameters.cols)], object)
 
 
 class StabilityClassifier(ClassifierMixin, _PoolerEstimator):

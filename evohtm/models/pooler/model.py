@@ -2,12 +2,12 @@
 
 import functools
 import math
-from statistics import NormalDist
 from typing import Any, Self
 
 import numpy as np
 import psutil
 from numpy.typing import ArrayLike
+from scipy.special import ndtri
 
 from evohtm.errors import InputError
 from evohtm.models import simd
@@ -152,5 +152,4 @@ class Pooler(Storable):
 
 @functools.cache
 def _normal_quantiles() -> np.ndarray:
-    quantile = NormalDist().inv_cdf
-    return np.array([quantile((i + 0.5) / 65536) for i in range(65536)])
+    return ndtri((np.arange(65536) + 0.5) / 65536)
