@@ -15,7 +15,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from evohtm.errors import InputError
 
 Params = dict[str, Any]
-Metrics = dict[str, float]
+Metrics = dict[str, Any]
+"""Objectives are finite floats. Other metrics may also be text, or None where they are undefined."""
 PathLike = str | Path
 
 MAX_TEXT_MB = 100
@@ -23,6 +24,8 @@ ROWS_KEY = "records"
 """The array of tables in which a TOML file holds several records."""
 TEXT_MARK = "'"
 """In a CSV file, what follows it is text, though it looks like a number or a spreadsheet's formula."""
+NONE = "None"
+"""How the value None is written in TOML and CSV, which have no word for it."""
 FIXED_MARK = "fixed."
 """In a record, it precedes the name of a fixed parameter if another column has that name."""
 
@@ -111,6 +114,15 @@ def parse_value(text: str) -> Any:
             continue
         return value if isinstance(value, int | float | str | list | dict) else text
     return text
+
+
+def plain(value: Any) -> Any:
+    """Return a value with lists for its tuples, ranges and arrays, and Python's numbers for NumPy's."""
+    if isinstance(value, Mapping):
+        return {key: plain(part) for key, part in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain(part) for part in value]
+    return plain(value.tolist()) if hasattr(value, "tolist") else str(value) if isinstance(value, Path) else value
 
 
 def flatten(nested: Any, whole: Container[str] = (), name: str = "") -> Params:

@@ -38,6 +38,12 @@ class Objective(Settings):
             values = np.maximum(values - self.free_below, 0) / (self.at_most - self.free_below)
         return values if self.goal == "max" else -values
 
+    def hidden_cost(self, values: np.ndarray) -> np.ndarray | float:
+        """Return what this objective costs beyond its part in the score."""
+        if self.free_below is not None and self.at_most is not None:
+            return values / (self.at_most - self.free_below)
+        return 0 if self.weight else -self.merit(values)
+
     def margins(self, values: np.ndarray) -> list[np.ndarray]:
         """For each bound, how far the values are within it, relative to the bound."""
         bounds = ((self.at_least, 1), (self.at_most, -1))
@@ -52,6 +58,8 @@ class Fitness(NamedTuple):
     violation: np.ndarray
     margin: np.ndarray
     """To the nearest bound, and negative beyond it."""
+    cost: np.ndarray
+    """What the score leaves out: the objectives that have no weight or are free up to some size. It breaks ties."""
 
     @classmethod
     def of(cls, objectives: Mapping[str, Objective], results: Sequence[Metrics]) -> Self:
@@ -68,7 +76,14 @@ class Fitness(NamedTuple):
         margins = np.array([margin for objective, column in pairs for margin in objective.margins(column)])
         margins = margins.reshape(len(margins), len(values))
         violation, margin = np.fmax(-margins, 0).sum(axis=0), np.fmin.reduce(margins, initial=np.inf)
-        return cls(np.column_stack(merits), np.clip(score, -sys.float_info.max, sys.float_info.max), violation, margin)
+        cost = sum((objective.hidden_cost(column) for objective, column in pairs), np.zeros(len(values)))
+        return cls(
+            np.column_stack(merits),
+            np.clip(score, -sys.float_info.max, sys.float_info.max),
+            violation,
+            margin,
+            np.nan_to_num(cost),
+        )
 
     def take(self, rows: np.ndarray) -> Self:
         """Some rows, for a model. A penalty such as the largest float is cut to where it can still be squared."""
@@ -79,10 +94,10 @@ class Fitness(NamedTuple):
         return ~np.isnan(self.score) & (self.violation == 0)
 
     def ranking(self) -> np.ndarray:
-        """Row numbers, best first: by violation and then by score, with the rows that have no score last."""
+        """Row numbers, best first: by violation, score and cost, with the rows that have no score last."""
         unscored = np.isnan(self.score)
         violation = np.where(unscored & (self.violation == 0), np.inf, self.violation)
-        return np.lexsort((-np.nan_to_num(self.score), violation, unscored))
+        return np.lexsort((self.cost, -np.nan_to_num(self.score), violation, unscored))
 
     def front(self) -> np.ndarray:
         """The feasible rows that no other beats on every objective, best score first."""

@@ -1,13 +1,13 @@
 """A stored search: an optimizer proposes trials, a runner evaluates them, and a store keeps each result."""
 
 import itertools
-import json
 import time
 from collections.abc import Sequence
 
 from evohtm.errors import RunError
 from evohtm.execution.runner import Runner
 from evohtm.execution.supervisor import Reply
+from evohtm.genes import exact_key
 from evohtm.inputs import Params
 from evohtm.observer import Observer
 from evohtm.optimizer import Optimizer
@@ -155,4 +155,4 @@ def reopen_failures(run: StoredRun, store: Store) -> bool:
 
 
 def _identity(trial: Trial) -> tuple[str, str, int]:
-    return trial.purpose, json.dumps(trial.genome, sort_keys=True), trial.seed
+    return trial.purpose, exact_key(trial.genome), trial.seed

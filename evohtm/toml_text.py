@@ -4,7 +4,7 @@ from typing import Any
 
 import tomlkit
 
-from evohtm.inputs import Params
+from evohtm.inputs import NONE, Params
 
 
 def toml_lines(values: Params, dotted: bool = False, prefix: str = "") -> str:
@@ -23,5 +23,5 @@ def toml_value(value: Any) -> str:
     if isinstance(value, dict):
         return f"{{ {', '.join(toml_lines({k: v}).strip() for k, v in value.items() if v is not None)} }}"
     if isinstance(value, list | tuple):
-        return f"[{', '.join(toml_value('' if part is None else part) for part in value)}]"
+        return f"[{', '.join(toml_value(NONE if part is None else part) for part in value)}]"
     return repr(value) if type(value) in (int, float) else tomlkit.item(value).as_string()

@@ -89,18 +89,29 @@ class Trial(NamedTuple):
     def with_result(self, result: Any, space: Space) -> Self:
         """Return this trial with what an objective returned, as "ok" or as "invalid"."""
         if not isinstance(result, Mapping):
-            return self.failing("invalid", f"the objective returned {type(result).__name__}, not a dict of metrics")
+            if len(space.objectives) > 1 or not isinstance(_scalar(result), numbers.Real):
+                wanted = "a dict of metrics" if len(space.objectives) > 1 else "a number or a dict of metrics"
+                return self.failing("invalid", f"the objective returned {type(result).__name__}, not {wanted}")
+            result = dict.fromkeys(space.objectives, result)
         if missing := [name for name in space.objectives if name not in result]:
             return self.failing("invalid", f"the result lacks {missing[0]!r}; it has {list(result)!r:.200}")
-        metrics = {}
+        metrics: Metrics = {}
         for name, value in result.items():
             if not isinstance(name, str) or name in space.genes or name in RESERVED:
                 return self.failing("invalid", f"a metric may not be called {name!r}; rename it")
-            number = value.item() if isinstance(value, np.generic) or getattr(value, "shape", None) == () else value
-            if not isinstance(number, numbers.Real) or not math.isfinite(number):
-                return self.failing("invalid", f"{name} is {number!r:.60}, not a finite number")
-            metrics[str(name)] = float(number)
+            if isinstance(value := _scalar(value), numbers.Real) and math.isfinite(value):
+                metrics[str(name)] = float(value)
+            elif name not in space.objectives and isinstance(value, numbers.Real | str | None):
+                metrics[str(name)] = value.encode(errors="replace").decode() if isinstance(value, str) else None
+            else:
+                wanted = "a finite number" if name in space.objectives else "a number or text"
+                return self.failing("invalid", f"{name} is {value!r:.60}, not {wanted}")
         return self._replace(status="ok", metrics=metrics, resamples=getattr(result, "resamples", ()))
+
+
+def _scalar(value: Any) -> Any:
+    """Return a NumPy number, or an array or tensor without axes, as Python's own."""
+    return value.item() if getattr(value, "shape", None) == () else value
 
 
 Evaluate = Callable[[Purpose, Sequence[Params], Sequence[int]], list[list[Trial]]]
@@ -143,13 +154,17 @@ class Estimate(NamedTuple):
 
     @classmethod
     def of(cls, genome: Params, trials: Sequence[Trial]) -> Self:
-        results, means = [trial for trial in trials if trial.status == "ok"], {}
+        results = [trial for trial in trials if trial.status == "ok"]
+        estimate = cls(genome, {}, {}, len(results))
         for name in dict.fromkeys(name for result in results for name in result.metrics):
-            having = [result for result in results if name in result.metrics]
-            resamples = [[metrics[name] for metrics in result.resamples] for result in having]
-            means[name] = Mean.of([result.metrics[name] for result in having], resamples)
-        stderr = {name: mean.stderr if mean.stderr < math.inf else None for name, mean in means.items()}
-        return cls(genome, {name: mean.value for name, mean in means.items()}, stderr, len(results))
+            values = [result.metrics[name] for result in results if name in result.metrics]
+            if all(isinstance(value, int | float) for value in values):
+                mean = Mean.of(values, [[metrics[name] for metrics in result.resamples] for result in results])
+                estimate.mean[name], estimate.stderr[name] = mean.value, mean.stderr if mean.stderr < math.inf else None
+            else:  # Text is listed. A number that is undefined on some seeds has no mean.
+                texts = dict.fromkeys(value for value in values if isinstance(value, str))
+                estimate.mean[name], estimate.stderr[name] = ", ".join(texts) or None, None
+        return estimate
 
     def as_text(self) -> dict[str, str]:
         """Each metric's mean ± error."""

@@ -1,5 +1,6 @@
 """`evaluate`: measure one genome."""
 
+import contextlib
 import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
@@ -42,10 +43,11 @@ def evaluate(
     genes, origin = list(problem.space.genes), "params" if isinstance(params, Mapping) else str(params)
     record = dict(params or {}) if params is None or isinstance(params, Mapping) else read_records(params)[0]
     problem.fix({origin: _parameters(record, problem), "--set": set or {}})
-    if missing := [name for name, gene in problem.space.genes.items() if gene.default is None]:
-        raise InputError(f"{problem.name}: genes.{missing[0]} has no default; give it with --set or --params")
-    problem.space = problem.space.changed(problem.space.default_genome)
-    values = {name: problem.space.fixed[name] for name in (*genes, *problem.space.fixed)}
+    if (default := problem.space.default_genome) is None:
+        missing = next(name for name, gene in problem.space.genes.items() if not gene.has_default)
+        raise InputError(f"{problem.name}: genes.{missing} has no default; give it with --set or --params")
+    values = default | problem.space.fixed
+    values = {name: values[name] for name in (*genes, *values) if name in values}
     problem.check([values])
     for note in problem.experiment.notes:
         observer.note(note)
@@ -54,12 +56,16 @@ def evaluate(
 
     with open_runner(problem, Resources(workers), observer, repeats) as runner:
         runner.listener(runner.loaded)
-        trials = runner.run([Trial(n, {}, seed + n, "report" if rows == "test" else "measure") for n in range(repeats)])
+        trials = runner.run(
+            [Trial(n, default, seed + n, "report" if rows == "test" else "measure") for n in range(repeats)]
+        )
     for trial in trials:
         if trial.status != "ok":
             raise RunError(f"the evaluation with seed {trial.seed} failed ({trial.status}): {trial.reason}")
     estimate, seconds = Estimate.of(values, trials), statistics.fmean(trial.seconds for trial in trials)
-    table = pd.DataFrame({"mean": estimate.mean, "stderr": estimate.stderr}, dtype=float).rename_axis("metric")
+    table = pd.DataFrame({"mean": estimate.mean, "stderr": estimate.stderr}).rename_axis("metric")
+    with contextlib.suppress(ValueError):  # A metric may be text.
+        table = table.astype(float)
     table.attrs = {"params": values, "seconds": seconds, "rows": rows if problem.space.has_test_rows else None}
     return table
 
@@ -68,8 +74,14 @@ def _parameters(record: Params, problem: Problem) -> Params:
     """An exported record has results beside its genes. Anything else must hold parameters only."""
     if "score" not in record:
         return record
-    if missing := [name for name in problem.space.genes if name not in record]:
+    genes = problem.space.genes
+    if missing := [name for name, gene in genes.items() if name not in record and not gene.when]:
         raise InputError(f"--params: the table has no column for the gene {missing[0]}; export it as TOML instead")
-    plain = {name: value for name, value in record.items() if name not in RESERVED}
+    empty = [
+        name
+        for name, gene in genes.items()
+        if gene.when and record.get(name) in (None, "") and not gene.allows(record.get(name))
+    ]
+    plain = {name: value for name, value in record.items() if name not in (*RESERVED, *empty)}
     marked = {name.removeprefix(FIXED_MARK): value for name, value in record.items() if name.startswith(FIXED_MARK)}
     return {name: value for name, value in (plain | marked).items() if name in problem.descriptions}

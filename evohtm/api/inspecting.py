@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from evohtm.errors import InputError
-from evohtm.inputs import FIXED_MARK, PathLike, unflatten, unknown
+from evohtm.inputs import FIXED_MARK, NONE, PathLike, unflatten, unknown
 from evohtm.outputs import write_text
 from evohtm.reporting import formats
 from evohtm.reporting.run import Run
@@ -93,13 +93,14 @@ class Selection:
         run, best = self.run, self.run.best
         table = self.table if kind in ("md", "tex") else self._with_fixed_parameters()
         if not self.single or not best or kind == "csv":
-            return formats.table_as(kind, table)
+            return formats.table_as(kind, table, [*run.space.genes, *run.space.fixed])
         params, nesting = run.params(best.estimate.genome), run.record.nesting
         if kind == "json":
             nested = {"parameters": unflatten(nesting, params)} if nesting else {}
             return formats.as_json([nested | formats.records(table)[0]])
         if kind == "toml":
             caveats = "# Not confirmed.\n" * (not best.confirmed) + "# Not feasible.\n" * (not best.feasible)
+            params = {name: NONE if value is None else value for name, value in params.items()}
             return caveats + (toml_lines(unflatten(nesting, params), dotted=True) if nesting else toml_lines(params))
         return formats.summary_as(kind, summarize(run, best))
 

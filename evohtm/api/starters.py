@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 
 from evohtm.errors import InputError
-from evohtm.genes import Genes
 from evohtm.inputs import Params, PathLike, flatten, read_records
 from evohtm.objectives import Fitness
 from evohtm.observer import Observer
@@ -23,22 +22,24 @@ def read_starters(source: PathLike, space: Space, observer: Observer) -> list[Pa
     if not rows or not rows[0].keys() & space.genes.keys():
         raise InputError(f"--start-from: {source} has no result with any of the genes {', '.join(space.genes)}")
 
-    centre = Genes(space.genes).genomes(np.full((1, len(space.genes)), 0.5))[0]
+    centre = space.encoding.values(np.full((1, len(space.genes)), 0.5))
     notes: dict[str, str] = {}
     starters: list[Params] = [{} for _ in rows[:count]]
     for starter, row in zip(starters, rows, strict=False):
         for name, gene in space.genes.items():
-            starter[name] = gene.nearest(row.get(name))
-            if starter[name] is None:
-                if name in row and not gene.choices:
-                    raise InputError(f"--start-from: {source}: {name} should be a number, not {row[name]!r}")
-                starter[name] = centre[name] if gene.default is None else gene.nearest(gene.default)
-                notes.setdefault(name, f"{source} has no usable {name}, so it starts at {starter[name]}.")
-            elif not gene.choices and starter[name] != row[name]:
-                notes.setdefault(name, f"{name} = {row[name]} is clipped to {starter[name]}, to fit its new range.")
+            try:
+                starter[name] = gene.nearest(row[name])
+                if not gene.choices and starter[name] != row[name]:
+                    notes.setdefault(name, f"{name} = {row[name]} is clipped to {starter[name]}, to fit its new range.")
+            except (KeyError, ValueError):
+                if row.get(name) not in (None, "") and not gene.choices:
+                    raise InputError(f"--start-from: {source}: {name} should be a number, not {row[name]!r}") from None
+                starter[name] = gene.nearest(gene.default) if gene.has_default else centre[name][0]
+                if not gene.when:
+                    notes.setdefault(name, f"{source} has no usable {name}, so it starts at {starter[name]}.")
     for note in notes.values():
         observer.note(note)
-    return starters
+    return space.encoding.without_inactive(starters, space.encoding.points(starters))
 
 
 def _best_first(rows: list[Params], space: Space) -> list[Params]:

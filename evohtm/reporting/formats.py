@@ -6,13 +6,13 @@ import json
 import re
 import types
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import pandas as pd
 from pylatexenc.latexencode import unicode_to_latex
 
-from evohtm.inputs import ROWS_KEY, TEXT_MARK, parse_value
+from evohtm.inputs import NONE, ROWS_KEY, TEXT_MARK, parse_value
 from evohtm.outputs import one_line, show
 from evohtm.reporting.summary import Summary
 from evohtm.toml_text import toml_lines, toml_value
@@ -96,6 +96,11 @@ def summary_as(kind: str, summary: Summary) -> str:
     return ("\n" if kind == "md" else "\n\\medskip\n").join([*parts, *(f"{escape(note)}\n" for note in summary.notes)])
 
 
-def table_as(kind: str, table: pd.DataFrame) -> str:
+def table_as(kind: str, table: pd.DataFrame, parameters: Collection[str] = ()) -> str:
+    """Return records as text. Among `parameters`, None is a value, and NaN stands for an inactive gene."""
+    for name in (name for name in parameters if kind != "json" and name in table and table[name].dtype == object):
+        table = table.assign(
+            **{name: pd.Series([NONE if cell is None else cell for cell in table[name]], dtype=object)}
+        )
     writers = {"csv": as_csv, "md": as_markdown, "tex": as_latex, "toml": as_toml}
     return as_json(records(table)) if kind == "json" else writers[kind](table)

@@ -8,7 +8,6 @@ from scipy import stats
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.model_selection import KFold
 
-from evohtm.genes import Genes
 from evohtm.inputs import Params
 from evohtm.objectives import Fitness
 from evohtm.reporting.run import Run
@@ -34,7 +33,7 @@ def importances(run: Run) -> pd.Series:
     rows = rows[evenly_spaced(len(rows), MAX_SAMPLE)]
     if len(rows) < MIN_SAMPLE:
         return pd.Series(dtype=float)
-    points = Genes(run.space.genes).points([run.trials[row].genome for row in rows])
+    points = run.space.encoding.points([run.trials[row].genome for row in rows])
     ranks, rng = stats.rankdata(run.fitness.score[rows]), np.random.default_rng(0)
     errors, tested = [], np.empty(0, int)
     for seen, unseen in KFold(4, shuffle=True, random_state=0).split(points):
@@ -64,8 +63,8 @@ def genes_at_bounds(run: Run, names: Sequence[str], allows: Callable[[Params], b
     for name in names:
         if (gene := run.space.genes[name]).low is None or gene.high is None or not run.best:
             continue
-        units = gene.encode(winners[name].to_numpy(float))
-        for end, bound, outwards in (("lower", gene.low, -1), ("upper", gene.high, 1)):
+        units = gene.encode(winners[name].to_numpy(float, na_value=np.nan))
+        for end, bound, outwards in (("lower", gene.low, -1), ("upper", gene.nearest(gene.high), 1)):
             count = (np.abs(units - gene.encode(np.array(bound))) <= NEAR_BOUND).sum()
             step = 0.01 * (bound if gene.log else gene.high - gene.low)
             beyond = int(bound) + outwards if gene.integer else bound + outwards * step

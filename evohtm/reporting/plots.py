@@ -77,11 +77,14 @@ def fronts(run: Run, trials: pd.DataFrame, best: Params) -> list[Chart]:
 
 
 def gene(run: Run, trials: pd.DataFrame, best: Params, name: str) -> Chart:
-    about, data = run.space.genes[name], trials[[name, "score", "feasible"]].dropna()
-    place = about.choices.index if about.choices else float
+    about, data = run.space.genes[name], trials[[name, "score", "feasible"]]
+    data = data[[cell is None or isinstance(cell, list) or pd.notna(cell) for cell in data[name]]].dropna(
+        subset="score"
+    )
+    place = about.place if about.choices else float
 
     def draw(axes: Axes) -> None:
-        x = data[name].map(place).to_numpy(float)
+        x = np.array([place(cell) for cell in data[name]], float)
         if about.choices:
             x = x + np.random.default_rng(0).uniform(-0.2, 0.2, len(x))
             ticks = evenly_spaced(len(about.choices), MAX_TICKS)
@@ -97,7 +100,8 @@ def gene(run: Run, trials: pd.DataFrame, best: Params, name: str) -> Chart:
             axes.scatter(x[rows], data["score"][rows], 7, colour, alpha=0.6, linewidths=0)
         for bound in () if about.choices else (about.low, about.high):
             axes.axvline(bound or 0, color=GREY, linewidth=0.6, linestyle=":")
-        _mark(axes, place(best[name]), best["score"])
+        if run.best and name in run.best.estimate.genome:
+            _mark(axes, place(run.best.estimate.genome[name]), best["score"])
         axes.set(xlabel=label(name), ylabel="score")
         _focus(axes, data["score"].to_numpy())
 
@@ -148,7 +152,7 @@ def _mark(axes: Axes, x: float, y: float) -> None:
 
 def _focus(axes: Axes, scores: np.ndarray) -> None:
     """Cut off a tail of very bad scores, which would flatten all the others."""
-    worst, poor, best = np.nanquantile(scores, (0, 0.25, 1))
+    worst, poor, best = np.nanquantile(scores, (0, 0.25, 1)) if len(scores) else (0, 0, 0)
     if best - worst > 20 * (best - poor) > 0:
         axes.set_ylim(best - 3 * (best - poor), best + 0.25 * (best - poor))
         axes.set_ylabel("score (worst cut off)")

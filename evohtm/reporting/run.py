@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from evohtm.genes import exact_key
 from evohtm.inputs import Metrics, Params, PathLike
 from evohtm.objectives import Fitness
 from evohtm.storage import store
@@ -105,28 +106,26 @@ class Run:
         return self._pick(entries, fitness.front(), len(entries), bool(self.best and self.best.feasible))
 
     @property
-    def _confirmed(self) -> dict[tuple[Any, ...], Estimate]:
+    def _confirmed(self) -> dict[str, Estimate]:
         estimates = (self.verdict.recommended, self.verdict.default) if self.verdict else ()
-        return {tuple(e.genome.values()): e for e in estimates if e and e.seeds}
+        return {exact_key(e.genome): e for e in estimates if e and e.seeds}
 
-    def _genomes(self) -> tuple[dict[tuple[Any, ...], Estimate | list[Trial]], Fitness]:
+    def _genomes(self) -> tuple[dict[str, Estimate | list[Trial]], Fitness]:
         """Each genome's trials or, where it compares with them, its confirmed estimate; and their fitness."""
-        groups: dict[tuple[Any, ...], list[Trial]] = collections.defaultdict(list)
+        groups: dict[str, list[Trial]] = collections.defaultdict(list)
         for trial, result in zip(self.trials, self.results, strict=True):
             if result:
-                groups[tuple(trial.genome.values())].append(trial)
+                groups[exact_key(trial.genome)].append(trial)
         entries = groups | ({} if self.space.has_test_rows else self._confirmed)
         return entries, Fitness.of(self.space.objectives, [_mean(entry) for entry in entries.values()])
 
-    def _pick(
-        self, entries: dict[tuple[Any, ...], Any], order: np.ndarray, count: int, with_winner: bool = True
-    ) -> pd.DataFrame:
+    def _pick(self, entries: dict[str, Any], order: np.ndarray, count: int, with_winner: bool = True) -> pd.DataFrame:
         keys, confirmed = list(entries), self._confirmed
         first = [key for key in list(confirmed)[:1] if key in entries and with_winner]
         chosen = list(dict.fromkeys([*first, *(keys[row] for row in order[:count])]))[:count]
         table = self._estimates([_estimate(entries[key]) for key in chosen], [key in confirmed for key in chosen])
         if self.space.has_test_rows:
-            tested = pd.DataFrame([confirmed[key].mean if key in confirmed else {} for key in chosen], dtype=float)
+            tested = pd.DataFrame([confirmed[key].mean if key in confirmed else {} for key in chosen])
             table[[f"test_{name}" for name in tested]] = tested
         return table
 
@@ -138,11 +137,12 @@ class Run:
         return table
 
     def _records(self, genomes: list[Params], results: list[Metrics]) -> pd.DataFrame:
-        columns = {
-            name: pd.Series([genome[name] for genome in genomes], dtype=object if gene.choices else None)
-            for name, gene in self.space.genes.items()
-        }
-        metrics = pd.DataFrame(results, index=range(len(results)), dtype=float)
+        columns = {}
+        for name, gene in self.space.genes.items():
+            kind = object if gene.choices else float if not gene.integer else "Int64" if gene.when else int
+            columns[name] = pd.Series([genome.get(name, np.nan) for genome in genomes], dtype=kind)
+        metrics = pd.DataFrame(results, index=range(len(results)))
+        metrics = metrics.astype({name: float for name, column in metrics.items() if column.isna().all()})
         metrics = metrics.reindex(columns=list(dict.fromkeys([*self.space.objectives, *metrics.columns])))
         fitness = Fitness.of_table(self.space.objectives, metrics[list(self.space.objectives)].to_numpy(float))
         return pd.concat([pd.DataFrame(columns), metrics], axis=1).assign(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evohtm.genes import exact_key
 from evohtm.inputs import Params
 from evohtm.objectives import Fitness
 from evohtm.search.acquisition import MARGIN, Constraints, WeightedScreen
@@ -40,7 +41,7 @@ class Confirmation:
             self.history, min(max(2, self.space.search.population // 2), MAX_FINALISTS)
         )
         default = self.space.default_genome
-        if not (finalists := [genome for genome in finalists if genome != default]):
+        if not (finalists := [genome for genome in finalists if exact_key(genome) != exact_key(default)]):
             return default if reserves else None
         winner, *others = self._race(finalists)
         if default is None and not any(objective.constrains for objective in self.space.objectives.values()):
@@ -48,7 +49,7 @@ class Confirmation:
         shared = seeds(self.seed, "check", self.space.search.report_seeds)
         checked: list[Evidence] = []
         for genome in [winner, *reserves, *others][:MAX_CHECKS]:
-            if genome != default and all(genome != evidence.genome for evidence in checked):
+            if exact_key(genome) not in map(exact_key, [default, *(evidence.genome for evidence in checked)]):
                 checked += self._evidence("check", [genome], shared)
                 if checked[-1].surely_feasible and checked[-1].failure_rate <= MORE_FAILURES:
                     break
@@ -74,11 +75,11 @@ class Confirmation:
     def report(self, winner: Params) -> Findings:
         """Measure the winner and the default genome on the same fresh seeds, and on any held-out data."""
         default = self.space.default_genome
-        genomes = [winner] if default in (None, winner) else [winner, default or {}]
+        genomes = [winner, default] if default and exact_key(default) != exact_key(winner) else [winner]
         fresh = seeds(self.seed, "report", self.space.search.report_seeds)
         results = self._evidence("report", genomes, fresh)
         [[again]] = self.evaluate("repeat", [winner], fresh[:1])
-        notes = _comparison(*results) if len(results) > 1 else [DEFAULT_STANDS] * (default == winner)
+        notes = _comparison(*results) if len(results) > 1 else [DEFAULT_STANDS] * bool(default)
         if results[0].feasible and not results[0].surely_feasible:
             notes.append("It meets a constraint by less than the noise, so in truth it may miss it.")
         notes += _reproducibility_warnings(results[0], again)
@@ -104,7 +105,7 @@ def pick_finalists(history: History, count: int) -> tuple[list[Params], list[Par
         expected = WeightedScreen(history.genes, points, fitness, constraints).model.predict(points)[0]
 
         def ranked(scores: np.ndarray, margin: float) -> np.ndarray:
-            order = np.lexsort((-scores, constraints.penalty(points, margin), fitness.violation))
+            order = np.lexsort((fitness.cost, -scores, constraints.penalty(points, margin), fitness.violation))
             return rows[order[~np.isnan(fitness.score[order])]]
 
         order = np.column_stack([ranked(expected, MARGIN), ranked(fitness.score, MARGIN / 2)]).ravel()

@@ -61,7 +61,7 @@ def choose(candidates: Sequence[Evidence], default: Evidence | None) -> Evidence
     fewest = min(evidence.failure_rate for evidence in field)
     field = [e for e in field if e.failure_rate <= fewest + MORE_FAILURES and e.results] or field[-1:]
     if safe := [evidence for evidence in field if evidence.surely_feasible]:
-        return max(safe, key=lambda evidence: evidence.fitness.score[0])
+        return max(safe, key=lambda evidence: (evidence.fitness.score[0], -evidence.fitness.cost[0]))
     if (
         default
         and default in field

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evohtm.genes import Genes
 from evohtm.objectives import Fitness
 from evohtm.space import Space
 from evohtm.trial import Trial
@@ -14,7 +13,7 @@ class History:
     """Finished search trials. Append to `trials`; the arrays follow when they are next read."""
 
     def __init__(self, space: Space, trials: Sequence[Trial] = ()) -> None:
-        self.space, self.genes, self.trials = space, Genes(space.genes), list(trials)
+        self.space, self.genes, self.trials = space, space.encoding, list(trials)
         self._known: set[bytes] = set()
         self._converted = 0
         self._chunks: list[tuple[np.ndarray, ...]] = [

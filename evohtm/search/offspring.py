@@ -28,8 +28,8 @@ class Offspring:
         return self.size - len(self.genomes)
 
     def new(self, points: np.ndarray) -> np.ndarray:
-        """Return those of the points that could be added."""
-        known = self.history.known
+        """Return those of the points that are new and meet the rules."""
+        known, points = self.history.known, points[self.history.space.valid(points)]
         rows = {key: row for row, key in enumerate(identities(points)) if key not in known and key not in self._taken}
         return points[list(rows.values())]
 
@@ -44,7 +44,11 @@ class Offspring:
         for count in (self.room, EXHAUSTIVE_SAMPLE + self.size):
             if self.room:
                 self.add(self.genes.snap(qmc.LatinHypercube(len(self.genes), seed=rng).random(count)))
+        if self.room and self.history.space.rules:
+            self.add(self.history.space.valid_points)
         if self.room:
             best = self.history.fitness.ranking()[: self.size]
-            repeats = [self.history.trials[row].genome for row in best] or self.genomes or [self.pending[0].genome]
+            repeats = (
+                [self.history.trials[row].genome for row in best] or self.genomes or [t.genome for t in self.pending]
+            )
             self.genomes += [repeats[place % len(repeats)] for place in range(self.room)]

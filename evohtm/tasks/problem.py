@@ -1,5 +1,6 @@
 """A space joined with its experiment, checked before any work starts."""
 
+import contextlib
 import importlib
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from evohtm.errors import InputError
-from evohtm.inputs import Params, PathLike, flatten, unknown
+from evohtm.inputs import NONE, Params, PathLike, flatten, plain, unknown
 from evohtm.objectives import Fitness
 from evohtm.resources import WORKER_MEGABYTES, available_megabytes
 from evohtm.space import Space, find_space, load_space
@@ -39,10 +40,14 @@ class Problem:
     def load(cls, source: SpaceLike, argv: Sequence[str] | None = None) -> Self:
         """`argv` replaces the space's own."""
         if isinstance(source, Mapping):
-            space, name, folder = Space.parse(source, strict=True), "the space", Path()
+            space, name, folder = Space.parse(plain(source), strict=True), "the space", Path()
         else:
             space, name, folder = load_space(path := find_space(source)), str(source), path.parent
-        return cls(space if argv is None else space.model_copy(update={"argv": list(argv)}), name, folder)
+        return cls(
+            space if argv is None else Space.parse(space.model_dump(exclude_unset=True) | {"argv": plain(argv)}),
+            name,
+            folder,
+        )
 
     @property
     def descriptions(self) -> dict[str, str]:
@@ -69,15 +74,16 @@ class Problem:
 
     def _as_gene_would_have_it(self, name: str, value: Any, origin: str) -> Any:
         """The gene's type holds for a fixed value too. Its range does not."""
-        gene, value = self.space.genes.get(name), value.item() if hasattr(value, "item") else value
+        gene, value = self.space.genes.get(name), plain(value)
         if gene is None:
-            return value
+            return None if value == NONE and self.space.fixed.get(name, NONE) is None else value
         if gene.choices:
-            numeric = all(type(number) in (int, float) for number in (value, *gene.choices))
-            if gene.nearest(value) is None and not numeric:
-                raise InputError(f"{origin}: {unknown(f'choice of {name}', str(value), map(str, gene.choices))}")
-            return value if numeric else gene.nearest(value)
-        if gene.nearest(value) is None or math.isinf(value) or (gene.integer and value % 1 != 0):
+            if all(type(number) in (int, float) for number in (value, *gene.choices)):
+                return value
+            with contextlib.suppress(ValueError):
+                return gene.nearest(value)
+            raise InputError(f"{origin}: {unknown(f'choice of {name}', str(value), map(str, gene.choices))}")
+        if type(value) not in (int, float) or not math.isfinite(value) or (gene.integer and value % 1 != 0):
             raise InputError(
                 f"{origin}: {name} should be {'an integer' if gene.integer else 'a number'}, not {value!r}"
             )
