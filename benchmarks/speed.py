@@ -19,7 +19,7 @@ from benchmarks.interfaces import seconds
 from evohtm.genes import Genes
 from evohtm.models import ordering
 from evohtm.models.rbf.network import Network, NetworkParameters
-from evohtm.space import find_space, load_space
+from evohtm.space import read_space
 from evohtm.tasks.forgetting import SINE
 from evohtm.tasks.stability import ObjectParameters, RandomObjects
 from tests.reference import ReferenceClassifier, ReferenceNetwork, ReferencePooler
@@ -46,7 +46,7 @@ def our_seconds(params: dict, repeats: int = 1) -> float:
 
 
 def drawn_genomes(seed: int) -> list[dict]:
-    genes = Genes(load_space(find_space("stability")).genes)
+    genes = Genes(read_space("stability")[0].genes)
     return genes.genomes(np.random.default_rng(seed).random((20, len(genes))))
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import difflib
+import hashlib
 import io
 import json
 import tomllib
@@ -84,6 +85,15 @@ def read_bytes(path: Path, max_mb: float = MAX_TEXT_MB) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from None
+
+
+def file_digest(path: Path) -> str:
+    """Return a file's SHA-256, or "" if it cannot be read."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return ""
 
 
 def read_text(

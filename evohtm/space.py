@@ -15,11 +15,15 @@ from evohtm.inputs import Params, PathLike, Settings, plain, read_toml, unknown
 from evohtm.objectives import Objective
 from evohtm.rules import Rule
 
+BUILT_IN = ("stability", "forgetting")
 RESERVED = ("score", "feasible", "trial", "generation", "seed", "status", "seconds", "confirmed")
 """The columns that exported records have of their own."""
 MAX_POPULATION = 10_000
 MAX_GENES = 500
 RULE_SAMPLE = 20_000
+
+SpaceLike = PathLike | Mapping[str, Any]
+"""A space file, a bundled name, or what a space file would hold."""
 
 
 class SearchSettings(Settings):
@@ -36,7 +40,8 @@ class Limits(Settings):
 
 
 class Space(Settings):
-    experiment: str
+    experiment: str | None = None
+    command: list[str] | None = Field(None, min_length=1)
     argv: list[str] = Field(default_factory=list)
     fixed: Params = Field(default_factory=dict)
     genes: dict[str, Gene] = Field(default_factory=dict, max_length=MAX_GENES)
@@ -47,14 +52,11 @@ class Space(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        for section, names, taken, owner in (
-            ("genes", self.genes, RESERVED, "a column of exported records"),
-            ("objectives", self.objectives, RESERVED, "a column of exported records"),
-            ("genes", self.genes, self.objectives, "an objective"),
-            ("genes", self.genes, self.fixed, "an entry of [fixed]"),
-        ):
-            if clash := next((name for name in names if name in taken), None):
-                raise ValueError(f"{section}.{clash} has the name of {owner}; rename or remove one")
+        if self.experiment and self.command:
+            raise ValueError("give experiment or command, not both")
+        for taken, owner in ((self.objectives, "an objective"), (self.fixed, "an entry of [fixed]")):
+            if clash := next((name for name in self.genes if name in taken), None):
+                raise ValueError(f"genes.{clash} has the name of {owner}; rename or remove one")
         try:
             json.dumps([self.fixed, self.data], allow_nan=False)
         except (TypeError, ValueError):
@@ -110,9 +112,14 @@ class Space(Settings):
         return self.encoding.without_inactive([genome], points)[0]
 
     @property
+    def needs_function(self) -> bool:
+        """Whether the objective must be passed from Python."""
+        return self.experiment is None and self.command is None
+
+    @property
     def has_test_rows(self) -> bool:
         """Whether a built-in experiment keeps some rows of a table from the search."""
-        return self.data is not None and ":" not in self.experiment
+        return self.data is not None and self.experiment in BUILT_IN
 
     def probes(self) -> list[Params]:
         """Parameters that cover what the search may try: the centre, then each gene at each extreme."""
@@ -144,9 +151,14 @@ def find_space(name: PathLike) -> Path:
     return bundled_spaces()[str(name)]
 
 
-def load_space(path: Path) -> Space:
-    content = read_toml(path)
+def read_space(source: SpaceLike, **replacements: Any) -> tuple[Space, Path | None]:
+    """Return a space and its file, if it has one. Each replacement that is not None takes the place of a key."""
+    path = None if isinstance(source, Mapping) else find_space(source)
+    content = read_toml(path) if path else plain(source)
+    content |= {key: plain(value) for key, value in replacements.items() if value is not None}
     try:
-        return Space.parse(content, strict=True)
+        return Space.parse(
+            content | ({"experiment": None} if callable(content.get("experiment")) else {}), strict=True
+        ), path
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{path}: {error}" if path else str(error)) from None

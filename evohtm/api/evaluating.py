@@ -11,8 +11,8 @@ from evohtm.errors import InputError, RunError
 from evohtm.execution.runner import Resources, open_runner
 from evohtm.inputs import FIXED_MARK, Params, PathLike, read_records, unknown
 from evohtm.observer import Observer
-from evohtm.space import RESERVED
-from evohtm.tasks.problem import Problem, SpaceLike
+from evohtm.space import RESERVED, SpaceLike
+from evohtm.tasks.problem import ObjectiveFunction, Problem
 from evohtm.trial import Estimate, Trial
 
 MAX_REPEATS = 100_000
@@ -21,6 +21,7 @@ MAX_REPEATS = 100_000
 def evaluate(
     space: SpaceLike = "quick",
     *,
+    experiment: ObjectiveFunction | str | None = None,
     params: PathLike | Mapping[str, Any] | None = None,
     set: Mapping[str, Any] | None = None,
     seed: int = 0,
@@ -39,7 +40,7 @@ def evaluate(
         raise InputError(f"--rows: {unknown('part', rows, ('test', 'selection'))}")
     if seed < 0 or not 1 <= repeats <= MAX_REPEATS:
         raise InputError(f"--seed must be 0 or more, and --repeats from 1 to {MAX_REPEATS:,}")
-    problem = Problem.load(space, argv)
+    problem = Problem.load(space, argv, experiment)
     genes, origin = list(problem.space.genes), "params" if isinstance(params, Mapping) else str(params)
     record = dict(params or {}) if params is None or isinstance(params, Mapping) else read_records(params)[0]
     problem.fix({origin: _parameters(record, problem), "--set": set or {}})

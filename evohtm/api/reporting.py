@@ -7,9 +7,9 @@ from evohtm.errors import InputError
 from evohtm.inputs import Params, PathLike
 from evohtm.reporting.report import write_report
 from evohtm.reporting.run import Run
+from evohtm.space import BUILT_IN
 from evohtm.storage.store import outside_the_store
 from evohtm.tasks.base import Experiment
-from evohtm.tasks.problem import BUILT_IN
 from evohtm.trial import seeds
 
 

@@ -13,10 +13,9 @@ from evohtm.observer import Observer
 from evohtm.outputs import make_folder, write_text
 from evohtm.reporting.charts import stacked_curves
 from evohtm.reporting.formats import as_csv
-from evohtm.space import bundled_spaces
+from evohtm.space import BUILT_IN, bundled_spaces
 from evohtm.storage.store import RUNS
 from evohtm.tasks.forgetting import SINE, LearnerParameters
-from evohtm.tasks.problem import BUILT_IN
 from evohtm.tasks.scoring import mean_squared_error
 
 TOLERANCES = {

@@ -7,15 +7,20 @@ from evohtm.errors import InputError
 from evohtm.inputs import Params, flatten
 from evohtm.space import Space
 from evohtm.storage.records import RunRecord, changed_message
-from evohtm.tasks.problem import Problem
+from evohtm.tasks.problem import ObjectiveFunction, Problem
 
 
-def find_problem(record: RunRecord, folder: Path) -> Problem:
+def find_problem(record: RunRecord, folder: Path, function: ObjectiveFunction | None = None) -> Problem:
     """Load a run's problem. Its files may have moved with it, stayed behind, or been put beside it."""
+    if (function is None) == record.space.needs_function:
+        advice = "pass it again from Python, as experiment=function" if function is None else "leave out `experiment`"
+        raise InputError(
+            f"{folder}: this run's objective is {'' if function is None else 'not '}a Python function; {advice}"
+        )
     changed, missing = [], []
     for place in [*(folder.resolve() / place for place in record.folders), folder, Path()]:
         try:
-            problem = Problem(record.space, str(folder), Path(os.path.normpath(place)))
+            problem = Problem(record.space, str(folder), Path(os.path.normpath(place)), function)
         except InputError as error:
             missing.append(error)
             continue

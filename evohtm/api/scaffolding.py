@@ -20,8 +20,8 @@ from evohtm.execution.runner import Resources, open_runner
 from evohtm.inputs import Params, PathLike, flatten, read_bytes, read_text
 from evohtm.observer import Observer
 from evohtm.outputs import write_text
-from evohtm.space import RESERVED, bundled_spaces, find_space, load_space
-from evohtm.tasks.problem import BUILT_IN, Problem
+from evohtm.space import BUILT_IN, RESERVED, bundled_spaces, find_space, read_space
+from evohtm.tasks.problem import Problem
 from evohtm.toml_text import toml_lines, toml_value
 
 TRAINING_CYCLES = 20_000
@@ -92,9 +92,11 @@ def _render(template: str, file: Path, **values: Any) -> str:
 
 def _copy(file: Path, original: Path) -> str:
     """With its comments, and with paths that lead to the same files from the new place."""
-    space, document = load_space(original), tomlkit.parse(read_text(original))
-    if space.experiment not in BUILT_IN:
+    space, document = read_space(original)[0], tomlkit.parse(read_text(original))
+    if space.experiment and (original.parent / space.experiment.rpartition(":")[0]).is_file():
         document["experiment"] = _relative(original.parent / space.experiment, file)
+    if space.command and original.resolve().parent != file.resolve().parent:
+        raise InputError(f"{original}: its command runs in its folder, so the copy must go there too")
     if (path := (space.data or {}).get("path", DIGITS)) != DIGITS:
         document["data"]["path"] = _relative(original.parent / path, file)
     return document.as_string()
@@ -102,9 +104,7 @@ def _copy(file: Path, original: Path) -> str:
 
 def _for_data(file: Path, source: PathLike | None, data: Params, dataset: Dataset) -> str:
     """The genes are those of the bundled space on digits, with the encoder's size fitted to the columns."""
-    experiment = (
-        load_space(find_space(source)).experiment if source else "forgetting" if dataset.continuous else "stability"
-    )
+    experiment = read_space(source)[0].experiment if source else "forgetting" if dataset.continuous else "stability"
     if experiment not in BUILT_IN:
         raise InputError(f"{source}: with --data, --from needs a space of the experiment stability or forgetting")
     regress = experiment == "forgetting" and dataset.continuous
@@ -112,7 +112,8 @@ def _for_data(file: Path, source: PathLike | None, data: Params, dataset: Datase
         dataset.require_classes()
     bundled = "digits" if experiment == "stability" else "forgetting" if regress else "digits-incremental"
     genes = {
-        name: gene.model_dump(exclude_unset=True) for name, gene in load_space(bundled_spaces()[bundled]).genes.items()
+        name: gene.model_dump(exclude_unset=True)
+        for name, gene in read_space(bundled_spaces()[bundled])[0].genes.items()
     }
     for gene in (gene for gene in genes.values() if gene.get("integer")):
         gene |= {"low": int(gene["low"]), "high": int(gene["high"])}

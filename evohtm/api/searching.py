@@ -20,11 +20,12 @@ from evohtm.execution.runner import Resources, open_runner
 from evohtm.inputs import PathLike
 from evohtm.observer import Observer
 from evohtm.reporting.run import Run
+from evohtm.space import SpaceLike
 from evohtm.storage import store
 from evohtm.storage.records import RunRecord, StoredRun
 from evohtm.storage.store import RUNS, Store
 from evohtm.study import Study, reopen_failures
-from evohtm.tasks.problem import Problem, SpaceLike
+from evohtm.tasks.problem import ObjectiveFunction, Problem
 from evohtm.toml_text import toml_value
 
 _LIBRARIES = ("evohtm", "deap", "numba", "numpy", "scikit-learn", "scipy")
@@ -33,6 +34,7 @@ _LIBRARIES = ("evohtm", "deap", "numba", "numpy", "scikit-learn", "scipy")
 def run(
     space: SpaceLike = "quick",
     *,
+    experiment: ObjectiveFunction | str | None = None,
     out: PathLike | None = None,
     resume: bool = False,
     seed: int = 0,
@@ -55,7 +57,7 @@ def run(
         raise InputError(f"--seed must be 0 or more, not {seed}")
     if out is not None and store.exists(Path(out)) and not resume:
         raise InputError(f"{out}: there is a run here already; add --resume to continue it, or choose another --out")
-    problem = Problem.load(space, argv)
+    problem = Problem.load(space, argv, experiment)
     problem.fix({"--set": set or {}})
     problem.space = problem.space.changed(population=population, generations=generations)
     if not problem.space.genes:
@@ -99,6 +101,7 @@ def run(
 def resume(
     run: PathLike,
     *,
+    experiment: ObjectiveFunction | None = None,
     generations: int | str | None = None,
     time: str | float | None = None,
     workers: int | None = None,
@@ -109,7 +112,7 @@ def resume(
     observer, resources, here = observer or Observer(), Resources(workers, scheduler, _deadline(time)), Path.cwd()
     with Store.open(store.require(Path(run)), observer.note) as writer:
         stored = store.read(writer.folder)
-        _go_on(find_problem(stored.record, writer.folder), stored, writer, generations, resources, observer)
+        _go_on(find_problem(stored.record, writer.folder, experiment), stored, writer, generations, resources, observer)
     return _result(Path(run), here)
 
 

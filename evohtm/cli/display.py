@@ -46,7 +46,7 @@ def run(stored: Run) -> None:
         if len(failures) > MAX_CAUSES:
             print(f"  and {len(failures) - MAX_CAUSES} other causes, which the report lists")
     print()
-    if not stored.running:
+    if not stored.running and not stored.space.needs_function:
         print(f"Resume:  {stored.command('resume', '--generations +10' if stored.state == 'finished' else '')}")
     if stored.best:
         print(f"Export:  {stored.command('export', '-o best.toml')}")

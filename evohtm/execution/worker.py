@@ -41,7 +41,7 @@ def _run(problem: Problem, trial: Trial) -> Trial:
     started = time.perf_counter()
     params = copy.deepcopy(problem.space.fixed | trial.genome)  # An objective may change its arguments.
     try:
-        trial = trial.with_result(problem.experiment.evaluate(params, trial.seed, trial.held_out), problem.space)
+        trial = trial.with_result(problem.experiment.run(params, trial, lambda step, value: None), problem.space)
     except BaseException as error:
         trial = trial.failing("memory" if isinstance(error, MemoryError) else "error", _explain(error))
     return trial._replace(seconds=time.perf_counter() - started)

@@ -71,4 +71,6 @@ def _space_as_toml(run: Run) -> str:
     space = run.space.model_dump(exclude={"genes"}, exclude_none=True)
     space["genes"] = {name: gene.model_dump(exclude_defaults=True) for name, gene in run.space.genes.items()}
     tables = (f"\n[{name}]\n{toml_lines(table)}" for name, table in space.items() if isinstance(table, dict))
-    return toml_lines({"experiment": run.space.experiment}) + "".join(tables)
+    return toml_lines(
+        {name: value for name, value in space.items() if value and not isinstance(value, dict)}
+    ) + "".join(tables)

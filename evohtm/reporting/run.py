@@ -67,6 +67,8 @@ class Run:
     def repeating_command(self) -> str:
         search = self.space.search
         sizes = {"seed": self.record.seed, "population": search.population, "generations": max(1, self.generations)}
+        if self.space.needs_function:
+            return f"evohtm.run(space, experiment=function, {', '.join(f'{k}={v}' for k, v in sizes.items())})"
         argv = ["--", *self.space.argv] if self.space.argv else []
         return shlex.join(["evohtm", "run", *self.record.command, *(f"--{k}={v}" for k, v in sizes.items()), *argv])
 

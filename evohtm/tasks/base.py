@@ -1,12 +1,16 @@
 """What every experiment offers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from evohtm.inputs import Metrics, Params, Settings
+from evohtm.trial import Trial
+
+Report = Callable[[float, float], None]
+"""Takes a step and an early value of the first objective. It raises if the trial is to stop."""
 
 
 class PlotData(NamedTuple):
@@ -30,7 +34,7 @@ class Experiment:
     """The parameters that it takes, if they are known."""
     metrics: tuple[str, ...] = ()
     """The metrics that it returns, if they are known."""
-    fingerprint: Mapping[str, str] = {}
+    fingerprint: dict[str, str] = {}  # noqa: RUF012
     """A version or digest of each thing that results depend on, so that a run never mixes two of them."""
     notes: Sequence[str] = ()
     """What the user should know before it starts."""
@@ -48,6 +52,10 @@ class Experiment:
     def evaluate(self, params: Params, seed: int, held_out: bool) -> Any:
         """Measure one genome. With `held_out`, on the data that is kept from the search."""
         raise NotImplementedError
+
+    def run(self, params: Params, trial: Trial, report: Report) -> Any:
+        """Call `evaluate`. An experiment that has early values overrides this, and passes them to `report`."""
+        return self.evaluate(params, trial.seed, trial.held_out)
 
     def check(self, params: Params) -> None:
         """Raise InputError if these parameters make no sense."""

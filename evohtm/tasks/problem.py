@@ -3,32 +3,34 @@
 import contextlib
 import importlib
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from evohtm.errors import InputError
-from evohtm.inputs import NONE, Params, PathLike, flatten, plain, unknown
+from evohtm.inputs import NONE, Params, flatten, plain, unknown
 from evohtm.objectives import Fitness
 from evohtm.resources import WORKER_MEGABYTES, available_megabytes
-from evohtm.space import Space, find_space, load_space
+from evohtm.space import BUILT_IN, RESERVED, Space, SpaceLike, read_space
 from evohtm.tasks.base import Experiment
+from evohtm.tasks.command import Command
+from evohtm.tasks.function import Function
 from evohtm.tasks.script import Script
 from evohtm.trial import Trial
 
-BUILT_IN = ("stability", "forgetting")
-
-SpaceLike = PathLike | Mapping[str, Any]
-"""A space file, a bundled name, or what a space file would hold."""
+ObjectiveFunction = Callable[..., Any]
 
 
 class Problem:
     """A space and the experiment that it names. `name` is what messages call it, and its paths start at `folder`."""
 
-    def __init__(self, space: Space, name: str, folder: Path) -> None:
+    def __init__(self, space: Space, name: str, folder: Path, function: ObjectiveFunction | None = None) -> None:
         self.space, self.name, self.folder = space, name, folder.resolve()
         try:
-            self.experiment = _build_experiment(space, folder)
+            for section, names in (("genes", space.genes), ("objectives", space.objectives)):
+                if clash := next((name for name in names if name in RESERVED), None):
+                    raise InputError(f"{section}.{clash} has the name of a column of exported records; rename it")
+            self.experiment = _build_experiment(space, folder, function)
             self.experiment.working_folder = Path.cwd()
             for objective in space.objectives:
                 if self.experiment.metrics and objective not in self.experiment.metrics:
@@ -37,17 +39,14 @@ class Problem:
             raise InputError(f"{name}: {error}") from None
 
     @classmethod
-    def load(cls, source: SpaceLike, argv: Sequence[str] | None = None) -> Self:
-        """`argv` replaces the space's own."""
-        if isinstance(source, Mapping):
-            space, name, folder = Space.parse(plain(source), strict=True), "the space", Path()
-        else:
-            space, name, folder = load_space(path := find_space(source)), str(source), path.parent
-        return cls(
-            space if argv is None else Space.parse(space.model_dump(exclude_unset=True) | {"argv": plain(argv)}),
-            name,
-            folder,
-        )
+    def load(
+        cls, source: SpaceLike, argv: Sequence[str] | None = None, experiment: ObjectiveFunction | str | None = None
+    ) -> Self:
+        """Read a space. `argv` and `experiment` replace its own."""
+        experiment = source.get("experiment") if experiment is None and isinstance(source, Mapping) else experiment
+        space, path = read_space(source, argv=argv, experiment=experiment)
+        function = experiment if callable(experiment) else None
+        return cls(space, str(source) if path else "the space", path.parent if path else Path(), function)
 
     @property
     def descriptions(self) -> dict[str, str]:
@@ -129,7 +128,7 @@ class Problem:
         return None
 
 
-def _build_experiment(space: Space, folder: Path) -> Experiment:
+def _build_experiment(space: Space, folder: Path, function: ObjectiveFunction | None) -> Experiment:
     name, data = space.experiment, space.data
     if name in BUILT_IN:
         if space.argv:
@@ -137,10 +136,17 @@ def _build_experiment(space: Space, folder: Path) -> Experiment:
         # Each is imported only if it is needed, since Numba and pandas are slow to import.
         module = importlib.import_module(f"evohtm.tasks.{name}{'' if data is None else '_table'}")
         return module.build(space, folder)
-    file, _, function = name.rpartition(":")
-    if not file or not function.isidentifier():
-        raise InputError(f'{unknown("experiment", name, BUILT_IN)} (your own is written "my_model.py:evaluate")')
     if data is not None and (data.keys() != {"path"} or not isinstance(data["path"], str)):
         raise InputError("with your own objective, [data] takes a path and nothing else")
-    path = (folder / data["path"]).resolve() if data else None
-    return Script(folder / file, function, path, next(iter(space.objectives)), space.argv)
+    if (path := (folder / data["path"]).resolve() if data else None) and not path.is_file():
+        raise InputError(f"{path}: there is no such file; check data.path")
+    if space.command:
+        return Command([*space.command, *space.argv], [*space.genes, *space.fixed], folder, path)
+    if name is None:
+        if function is None:
+            raise InputError("experiment is missing; add it or a command, or pass experiment=function from Python")
+        return Function(function, folder.resolve(), path)
+    where, _, attribute = name.rpartition(":")
+    if not where or not attribute.isidentifier():
+        raise InputError(f'{unknown("experiment", name, BUILT_IN)} (your own is written "my_model.py:evaluate")')
+    return Script(where, attribute, folder, path, space.argv)

@@ -36,7 +36,8 @@ def asked(space, count=48):
 @pytest.mark.parametrize(("best", "loss"), [("poly", "-params.get('shift', 0)"), ("linear", "len(params)")])
 def test_a_conditional_space_runs_exports_and_reports(best, loss):
     body = f"""
-        assert ("degree" in params) == (params["kernel"] == "poly") and ("shift" in params) == (params.get("degree") == 4)
+        assert ("degree" in params) == (params["kernel"] == "poly")
+        assert ("shift" in params) == (params.get("degree") == 4)
         assert params["batch"] in (16, 32, 48, 64) and type(params["batch"]) is int
         assert params.get("shift", 0) in [n / 10 for n in range(11)]
         return {{"loss": {loss} - len(params["layers"]), "ratio": math.nan, "solver": "qr"}}

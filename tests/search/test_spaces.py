@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from evohtm import InputError
 from evohtm.genes import Gene, Genes
 from evohtm.objectives import Fitness, Objective
-from evohtm.space import bundled_spaces, load_space
+from evohtm.space import bundled_spaces, read_space
 from evohtm.tasks.problem import Problem
 from evohtm.toml_text import toml_lines
 from evohtm.trial import seeds
@@ -54,7 +54,7 @@ def test_a_space_file_round_trips_also_from_windows(genes, windows):
     genes = {f"g{name}": gene for name, gene in genes.items()}
     text = f'experiment = "m.py:f"\n[objectives]\nloss = {{ goal = "min" }}\n[genes]\n{toml_lines(genes)}'
     Path("space.toml").write_text(text, "utf-8-sig" if windows else "utf-8", newline="\r\n" if windows else "\n")
-    space = load_space(Path("space.toml"))
+    space = read_space("space.toml")[0]
     assert space.genes == {name: Gene.parse(gene) for name, gene in genes.items()}
     assert space.changed().genes == space.genes
 
