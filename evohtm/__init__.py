@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from evohtm.models.estimators.scaler import ColumnScaler as ColumnScaler
     from evohtm.models.pooler.model import Pooler as Pooler
     from evohtm.observer import Observer as Observer
+    from evohtm.optimizer import Optimizer as Optimizer
+    from evohtm.trial import Trial as Trial
 
 _MODULES = {
     "api.evaluating": ["evaluate"],
@@ -33,6 +35,8 @@ _MODULES = {
     "api.reproducing": ["reproduce"],
     "api.scaffolding": ["init"],
     "api.searching": ["resume", "run"],
+    "optimizer": ["Optimizer"],
+    "trial": ["Trial"],
     "errors": ["InputError", "RunError"],
     "models.estimators.pooling": ["StabilityClassifier", "StabilityPooler"],
     "models.estimators.rbf": ["SDRRBFClassifier", "SDRRBFRegressor"],

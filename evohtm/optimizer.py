@@ -1,53 +1,107 @@
 """Ask and tell, in memory: no files and no processes."""
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from evohtm.inputs import Params
+from evohtm.errors import InputError, RunError
+from evohtm.inputs import Params, plain
 from evohtm.search import screened
 from evohtm.search.history import History
 from evohtm.search.offspring import Offspring
-from evohtm.space import Space
-from evohtm.trial import Trial, seeds
+from evohtm.space import Space, SpaceLike, read_space
+from evohtm.trial import NOT_FINITE, Trial, seeds
 
 
 class Optimizer:
-    """Proposes trials and learns from their results."""
+    """Proposes trials and learns from their results. The caller owns the loop.
 
-    def __init__(self, space: Space, *, seed: int = 0, starters: Sequence[Params] = ()) -> None:
-        self.space, self.seed, self.history = space, seed, History(space)
-        self._starters = [*filter(None, [space.default_genome]), *starters]
+    Trials are bred a few at a time, from those that have been told. The same seed and the same order of calls
+    give the same trials.
+
+    Args:
+        space: A space file, or a dict with its contents. It needs only `genes` and `objectives`.
+        seed: Decides every random choice, and each trial's own seed.
+        starters: Genomes to try first, after the default genome.
+
+    >>> space = {"genes": {"x": {"low": -5, "high": 5}}, "objectives": {"loss": {"goal": "min"}}}
+    >>> optimizer = Optimizer(space, seed=0)
+    >>> for _ in range(40):
+    ...     trial = optimizer.ask()
+    ...     optimizer.tell(trial, (trial.params["x"] - 2) ** 2)
+    >>> round(optimizer.best["x"], 1)
+    2.0
+    """
+
+    def __init__(self, space: Space | SpaceLike, *, seed: int = 0, starters: Sequence[Params] = ()) -> None:
+        self.space = space if isinstance(space, Space) else read_space(space)[0]
+        if not self.space.genes:
+            raise InputError("there are no genes to search; add one")
+        if not isinstance(seed := plain(seed), int) or seed < 0:
+            raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}")
+        self.seed, self.history = seed, History(self.space)
+        self._starters = [*filter(None, [self.space.default_genome]), *map(self.space.genome_of, starters)]
+        self._propose = screened.propose
         self._pending: dict[int, Trial] = {}
         self._bred: collections.deque[Trial] = collections.deque()
         self._asked = 0
 
     def ask(self) -> Trial:
-        """Return the next trial. Several may be open at once."""
+        """Return the next trial, with its `number`, `params` and `seed`. Several may be open at once."""
         if not self._bred:
             self._breed()
-        self.add(trial := self._bred.popleft())
+        return self.add(self._bred.popleft())
+
+    def add(self, trial: Trial) -> Trial:
+        """Open a trial that was bred earlier or elsewhere, as when a run is resumed, and return it.
+
+        Args:
+            trial: One with a number of its own. Later trials get higher ones.
+        """
+        self._pending[trial.number], self._asked = trial, max(self._asked, trial.number + 1)
         return trial
 
-    def add(self, trial: Trial) -> None:
-        """Open a trial that was asked for earlier, as when a run is resumed."""
-        self._pending[trial.number], self._asked = trial, trial.number + 1
+    def tell(self, trial: Trial, result: Mapping[str, Any] | float | None = None) -> None:
+        """Close a trial with its result.
 
-    def tell(self, trial: Trial, result: Any = None) -> None:
-        """Close a trial with its result."""
+        Args:
+            trial: An open trial, as `ask` returned it.
+            result: Its metrics, or the value of the only objective. None or NaN means that it failed.
+        """
+        if (known := self._pending.get(trial.number)) is None:
+            raise InputError(f"trial {trial.number} is not open: it was told already, or another optimizer made it")
+        if not trial.status:
+            trial = known.with_result(result, self.space) if result is not None else known.failing("error", "no result")
+            if trial.status == "invalid" and not trial.reason.endswith(NOT_FINITE):
+                raise InputError(f"trial {trial.number}: {trial.reason}")
         del self._pending[trial.number]
-        self.history.trials.append(trial if trial.status else trial.with_result(result, self.space))
+        self.history.trials.append(trial)
+
+    @property
+    def trials(self) -> list[Trial]:
+        """The trials that have been told, each with its `status` and `metrics`."""
+        return list(self.history.trials)
+
+    @property
+    def best_trial(self) -> Trial:
+        """The trial with the best score among those that come closest to the constraints."""
+        if not self.history.trials or (best := self.history.trials[self.history.fitness.ranking()[0]]).status != "ok":
+            raise RunError("no trial has a result yet")
+        return best
+
+    @property
+    def best(self) -> Params:
+        """The parameters of `best_trial`."""
+        return self.best_trial.params
 
     def _breed(self) -> None:
-        generation = self._asked // self.space.search.population
-        offspring = Offspring(self.history, list(self._pending.values()), generation)
+        generation, batch = self._asked // self.space.search.population, self.space.search.batch(self._asked)
+        offspring = Offspring(self.history, list(self._pending.values()), generation, batch.stop - self._asked)
         for genome in () if generation else self._starters:
             offspring.add(offspring.genes.points([genome]), genome)
-        [seed] = seeds(self.seed, "breeding", 1, generation)
-        screened.propose(offspring, seed)
-        offspring.fill_at_random(np.random.default_rng(seed))
+        [seed] = seeds(self.seed, "breeding", 1, self._asked)
+        self._propose(offspring, seed)
+        offspring.fill_at_random(seed)
         pairs = zip(offspring.genomes, seeds(self.seed, "search", offspring.size, self._asked), strict=True)
         for number, pair in enumerate(pairs, self._asked):
             self._bred.append(Trial(number, *pair, generation=generation, fixed=self.space.fixed))

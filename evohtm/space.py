@@ -4,7 +4,7 @@ import functools
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -20,6 +20,12 @@ RESERVED = ("score", "feasible", "trial", "generation", "seed", "status", "secon
 """The columns that exported records have of their own."""
 MAX_POPULATION = 10_000
 MAX_GENES = 500
+GENETIC_POPULATION = 40
+"""Without a surrogate, a population must be large enough to keep its variety."""
+SHORT_SEARCH, LAG_GROWTH, LONGEST_LAG = 320, 8, 128
+"""After so many trials the lag grows by one in every so many, until it keeps 64 workers busy."""
+MAX_CHECKS = 4
+"""Each check has one chance in 40 of passing a genome that just misses a constraint."""
 RULE_SAMPLE = 20_000
 
 SpaceLike = PathLike | Mapping[str, Any]
@@ -27,11 +33,51 @@ SpaceLike = PathLike | Mapping[str, Any]
 
 
 class SearchSettings(Settings):
+    strategy: Literal["screened", "genetic"] = "screened"
     population: int = Field(8, ge=2, le=MAX_POPULATION)
     generations: int = Field(40, ge=1)
+    trials: int | None = Field(None, ge=1)
+    """If it is set, it is the budget in place of `generations`."""
+    lag: int | None = Field(None, ge=0, le=100_000)
     selection: Literal["weighted", "pareto"] = "weighted"
     rules: list[str] = Field(default_factory=list)
     report_seeds: int = Field(10, ge=2, le=10_000)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _complete(cls, given: Any) -> Any:
+        genetic = isinstance(given, dict) and given.get("strategy") == "genetic"
+        return {"population": GENETIC_POPULATION} | given if genetic else given
+
+    def batch(self, number: int) -> range:
+        """Return the trials that are bred together with this one: half a generation, if a surrogate screens them."""
+        start = number - number % self.population
+        middle = start + (self.population + 1) // 2
+        if not start or self.population < 4 or self.strategy == "genetic":
+            return range(start, start + self.population)
+        return range(start, middle) if number < middle else range(middle, start + self.population)
+
+    def bred_from(self, number: int) -> int:
+        """Return how many trials, from the first on, must have finished before this one is bred.
+
+        By default the batch before it may still be running, and more in a long search, where each trial adds little.
+        It never depends on the workers, so neither do the results.
+        """
+        start = self.batch(number).start
+        if self.lag is not None:
+            return self.batch(max(0, start - self.lag)).start
+        lag = 1 + min(max(0, start - SHORT_SEARCH) // LAG_GROWTH, LONGEST_LAG)
+        return max(min(start, self.population), self.batch(max(0, start - lag)).start)
+
+
+class Budget(NamedTuple):
+    """The most evaluations that each stage of a run may take."""
+
+    search: int
+    race: int
+    check_seeds: int
+    checks: int
+    """How many sets of those seeds may be run, besides the default genome's."""
 
 
 class Limits(Settings):
@@ -73,7 +119,23 @@ class Space(Settings):
         content["genes"] = {name: gene for name, gene in content.get("genes", {}).items() if name not in fixed}
         content["fixed"] = self.fixed | fixed
         content["search"] = self.search.model_dump() | {k: plain(v) for k, v in search.items() if v is not None}
+        if search.get("generations") is not None and search.get("trials") is None:
+            content["search"]["trials"] = None
         return self.parse(content, strict=True)
+
+    @property
+    def budget(self) -> Budget:
+        """With `trials`, choosing the winner takes at most a quarter of them, or a third under constraints."""
+        size, trials, seeds = self.search.population, self.search.trials, self.search.report_seeds
+        default, constrained = self.default_genome is not None, any(o.constrains for o in self.objectives.values())
+        if trials is None:
+            return Budget(self.search.generations * size, size, seeds * (default or constrained), MAX_CHECKS)
+        reserve, checks = trials // (3 if constrained else 4), 1 + constrained
+        race = min(size, reserve // 3)
+        seeds = min(seeds, (reserve - race) // (checks + default))
+        if seeds < 2 or not (default or constrained):
+            race, seeds = min(size, reserve), 0
+        return Budget(trials - race - seeds * (checks + default), race, seeds, checks)
 
     @functools.cached_property
     def encoding(self) -> Genes:
@@ -102,14 +164,10 @@ class Space(Settings):
     @property
     def default_genome(self) -> Params | None:
         """Each active gene's default, if all have one."""
-        genome = {name: gene.nearest(gene.default) for name, gene in self.genes.items() if gene.has_default}
-        points = self.encoding.points([genome])
-        if any(
-            active and name not in genome
-            for name, active in zip(self.genes, self.encoding.active(points)[0], strict=True)
-        ):
+        try:
+            return self.genome_of({name: gene.default for name, gene in self.genes.items() if gene.has_default})
+        except InputError:
             return None
-        return self.encoding.without_inactive([genome], points)[0]
 
     @property
     def needs_function(self) -> bool:
@@ -120,6 +178,18 @@ class Space(Settings):
     def has_test_rows(self) -> bool:
         """Whether a built-in experiment keeps some rows of a table from the search."""
         return self.data is not None and self.experiment in BUILT_IN
+
+    def genome_of(self, params: Mapping[str, Any]) -> Params:
+        """Return the genes among some parameters. Raises InputError unless they are a genome of this space."""
+        genome = {name: plain(params[name]) for name in self.genes if name in params}
+        for name, value in genome.items():
+            if not self.genes[name].allows(value):
+                raise InputError(f"{name} should be {self.genes[name]}, not {value!r}")
+        points = self.encoding.points([genome])
+        for name, active in zip(self.genes, self.encoding.active(points)[0], strict=True):
+            if active and name not in genome:
+                raise InputError(f"{name} is missing")
+        return self.encoding.without_inactive([{n: self.genes[n].nearest(v) for n, v in genome.items()}], points)[0]
 
     def probes(self) -> list[Params]:
         """Parameters that cover what the search may try: the centre, then each gene at each extreme."""

@@ -1,5 +1,6 @@
 """A stored search: an optimizer proposes trials, a runner evaluates them, and a store keeps each result."""
 
+import collections
 import itertools
 import time
 from collections.abc import Sequence
@@ -16,6 +17,8 @@ from evohtm.storage.records import StoredRun, Verdict, changed_message
 from evohtm.storage.store import Store
 from evohtm.trial import Purpose, Trial
 
+LAG_PER_WORKER = 2
+"""With trial times that vary tenfold, this keeps workers more than 90% busy."""
 SIGNAL_SECONDS = 5
 """A batch system signals every process of a job, and may reach the workers this much earlier than the run."""
 
@@ -41,45 +44,58 @@ class Study:
 
     def search(self, budget: int | None, deadline: float | None) -> None:
         """Search until there are `budget` trials or the monotonic clock reaches `deadline`."""
-        size, workers, history = self.space.search.population, self.runner.executor.size, self.optimizer.history
-        if size < 2 * workers:
-            self.observer.note(
-                f"Hint: a population of {size} leaves some of {workers} workers idle. "
-                f"A new run with --population {4 * workers} would keep them busy."
-            )
+        settings, workers = self.space.search, self.runner.executor.size
+        if workers > settings.population and settings.lag is None:
+            lag = LAG_PER_WORKER * workers
+            self.observer.note(f"Some of the {workers} workers will wait at first. A run with --lag {lag} uses all.")
         self.observer.started(self.store.folder, sum(bool(trial.status) for trial in self.stored), budget, deadline)
+        running: collections.deque[list[Trial]] = collections.deque()
         try:
-            for first in range(0, budget, size) if budget else itertools.count(0, size):
-                if deadline and first >= max(size, len(self.stored)) and time.monotonic() > deadline:
+            first = 0
+            while True:
+                last = budget is not None and first >= budget
+                last |= bool(deadline and first >= max(1, len(self.stored)) and time.monotonic() > deadline)
+                while running and (last or running[0][0].number < settings.bred_from(first)):
+                    if not self._finish_batch(running.popleft(), deadline):
+                        return
+                if last:
                     return
-                trials = self._start_generation(first)
-                # The first generation is finished whatever the time, so that there is something to recommend.
-                if not (finished := self.runner.wait(trials, deadline if first else None)):
-                    return
-                for trial in finished:
-                    self.optimizer.tell(trial)
-                if not all(trial.status for trial in trials):
-                    self.observer.advanced(history)
-                    if not any(trial.status == "ok" for trial in finished):
-                        self._require_working(finished)
+                running.append(self._start_batch(first, min(settings.batch(first).stop, budget or 2**62)))
+                first += len(running[-1])
         except KeyboardInterrupt:
             if cut_short := [trial for when, trial in self.streak if when > time.monotonic() - SIGNAL_SECONDS]:
-                self.store.reopen(cut_short, min(trial.generation for trial in cut_short) + 1)
+                self.store.reopen(cut_short)
             raise
 
-    def _start_generation(self, first: int) -> list[Trial]:
-        size = self.space.search.population
-        if trials := self.stored[first : first + size]:
-            for trial in trials:
-                self.optimizer.add(trial)
-        else:
-            self.store.save(trials := [self.optimizer.ask() for _ in range(size)])
-        self.runner.start(trials)
+    def _start_batch(self, first: int, end: int) -> list[Trial]:
+        trials = self.stored[first:end]
+        if len(trials) < end - first:  # If a budget cut it short, breeding it again gives the same trials and the rest.
+            new = [self.optimizer.ask() for _ in range(first, end)][len(trials) :]
+            self.store.save(new)
+            trials += new
+        self.runner.start(trials := [self.optimizer.add(trial) for trial in trials])
         return trials
+
+    def _finish_batch(self, trials: list[Trial], deadline: float | None) -> bool:
+        """Wait for a batch and tell the optimizer. The first generation is finished whatever the time."""
+        finished, history = self.runner.wait(trials, deadline if trials[0].generation else None), self.optimizer.history
+        for trial in finished:
+            self.optimizer.tell(trial)
+        if (
+            finished
+            and not (trials[-1].number + 1) % (size := self.space.search.population)
+            and not all(t.status for t in trials)
+        ):
+            self.observer.advanced(history)
+            if not any(trial.status == "ok" for trial in history.trials[-size:]):
+                self._require_working(history.trials[-size:])
+        return bool(finished)
 
     def confirm(self) -> None:
         """Choose the genome to recommend, measure it on fresh seeds, and store the verdict."""
         self.observer.confirming()
+        if not any(trial.status == "ok" for trial in self.optimizer.history.trials):
+            self._require_working(self.optimizer.history.trials)
         confirmation = Confirmation(self.optimizer.history, self.record.seed, self.evaluate)
         if (winner := confirmation.recommend()) is not None:
             findings, experiment, params = (
@@ -144,13 +160,12 @@ class Study:
 def reopen_failures(run: StoredRun, store: Store) -> bool:
     """Mark failed confirmations, and the failures of an outage, to be done again. Returns whether there were any."""
     failures, finished = [t for t in run.confirmations if t.failed], [t for t in run.trials if t.status]
-    first_dropped = len(run.trials)
     if not (run.verdict and run.verdict.recommended.seeds) and (failures or any(t.failed for t in finished[-1:])):
-        last = max((trial.generation for trial in finished if trial.status == "ok"), default=0)
-        spoiled = [trial for trial in finished if trial.generation >= last and trial.failed]
-        failures, first_dropped = failures + spoiled, spoiled[0].generation + 1 if spoiled else first_dropped
+        # What had failed before the last result was even bred is no part of the outage.
+        last = max((trial.number for trial in finished if trial.status == "ok"), default=0)
+        failures += [t for t in finished if t.failed and t.number >= run.record.space.search.bred_from(last)]
     if failures:
-        store.reopen(failures, first_dropped)
+        store.reopen(failures)
     return bool(failures)
 
 

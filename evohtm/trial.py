@@ -16,6 +16,7 @@ Status = Literal["ok", "error", "invalid", "crashed", "timeout", "memory", "refu
 Purpose = Literal["search", "race", "check", "report", "repeat", "measure"]
 """A trial that only measures, as those of `evaluate` do, is not stored."""
 
+NOT_FINITE = "a finite number"
 _SEED_STREAMS = {"search": (0, 0), "race": (1, 0), "check": (1, 2**20), "report": (2, 0), "breeding": (3, 0)}
 """The two low bits of a purpose's seeds, and where they start, so that no two purposes share a seed."""
 
@@ -36,7 +37,20 @@ class Resampled(Metrics):
 
 
 class Trial(NamedTuple):
-    """One evaluation of a genome on a seed. `status` is None until it has finished."""
+    """One evaluation of a genome on a seed. `status` is None until it has finished.
+
+    Attributes:
+        number: Its place among the trials of a search, from 0.
+        params: The genes and the fixed parameters.
+        seed: For all of the objective's randomness.
+        status: "ok", or why there is no result.
+        metrics: What the objective returned.
+
+    >>> from evohtm import Optimizer
+    >>> space = {"genes": {"x": {"choices": [3]}}, "fixed": {"y": 1}, "objectives": {"loss": {"goal": "min"}}}
+    >>> Optimizer(space).ask().params
+    {'y': 1, 'x': 3}
+    """
 
     number: int
     genome: Params
@@ -97,14 +111,22 @@ class Trial(NamedTuple):
             return self.failing("invalid", f"the result lacks {missing[0]!r}; it has {list(result)!r:.200}")
         metrics: Metrics = {}
         for name, value in result.items():
-            if not isinstance(name, str) or name in space.genes or name in RESERVED:
+            if not isinstance(name, str) or (
+                name not in space.objectives and (name in space.genes or name in RESERVED)
+            ):
                 return self.failing("invalid", f"a metric may not be called {name!r}; rename it")
             if isinstance(value := _scalar(value), numbers.Real) and math.isfinite(value):
                 metrics[str(name)] = float(value)
             elif name not in space.objectives and isinstance(value, numbers.Real | str | None):
                 metrics[str(name)] = value.encode(errors="replace").decode() if isinstance(value, str) else None
             else:
-                wanted = "a finite number" if name in space.objectives else "a number or text"
+                wanted = (
+                    "a number or text"
+                    if name not in space.objectives
+                    else NOT_FINITE
+                    if isinstance(value, numbers.Real | None)
+                    else "a number"
+                )
                 return self.failing("invalid", f"{name} is {value!r:.60}, not {wanted}")
         return self._replace(status="ok", metrics=metrics, resamples=getattr(result, "resamples", ()))
 

@@ -3,6 +3,7 @@
 import contextlib
 import importlib.metadata
 import itertools
+import math
 import os
 import platform
 import re
@@ -40,6 +41,8 @@ def run(
     seed: int = 0,
     population: int | None = None,
     generations: int | None = None,
+    trials: int | None = None,
+    lag: int | None = None,
     time: str | float | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -51,6 +54,7 @@ def run(
     """Start a search. Returns the recommended genome's record, with the run's folder in `attrs["run"]`."""
     observer = observer or Observer()
     resources, here = Resources(workers, scheduler, _deadline(time)), Path.cwd()
+    budget = _budget(generations, trials)
     if resume and out is None:
         raise InputError("--resume needs --out, to say which run to start or continue")
     if seed < 0:
@@ -59,7 +63,7 @@ def run(
         raise InputError(f"{out}: there is a run here already; add --resume to continue it, or choose another --out")
     problem = Problem.load(space, argv, experiment)
     problem.fix({"--set": set or {}})
-    problem.space = problem.space.changed(population=population, generations=generations)
+    problem.space = problem.space.changed(population=population, generations=generations, trials=trials, lag=lag)
     if not problem.space.genes:
         raise InputError(f"{problem.name}: there are no [genes] to search; add one, or use `evohtm evaluate`")
     problem.check(problem.space.probes())
@@ -68,7 +72,7 @@ def run(
         with Store.open(Path(out), observer.note) as writer:
             stored = store.read(writer.folder)
             require_same_run(stored.record, problem, seed, writer.folder)
-            _go_on(problem, stored, writer, generations, resources, observer)
+            _go_on(problem, stored, writer, budget, resources, observer)
         return _result(Path(out), here)
 
     starters = read_starters(start_from, problem.space, observer) if start_from is not None else []
@@ -94,7 +98,7 @@ def run(
             working_folder=str(here),
         )
         with Store.open(folder, observer.note, new=record) as writer:
-            _finish(Study(StoredRun(record, None, [], []), writer, runner, observer), generations, resources)
+            _finish(Study(StoredRun(record, None, [], []), writer, runner, observer), budget, resources)
     return _result(folder, here)
 
 
@@ -103,6 +107,7 @@ def resume(
     *,
     experiment: ObjectiveFunction | None = None,
     generations: int | str | None = None,
+    trials: int | str | None = None,
     time: str | float | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -112,42 +117,52 @@ def resume(
     observer, resources, here = observer or Observer(), Resources(workers, scheduler, _deadline(time)), Path.cwd()
     with Store.open(store.require(Path(run)), observer.note) as writer:
         stored = store.read(writer.folder)
-        _go_on(find_problem(stored.record, writer.folder, experiment), stored, writer, generations, resources, observer)
+        _go_on(
+            find_problem(stored.record, writer.folder, experiment),
+            stored,
+            writer,
+            _budget(generations, trials),
+            resources,
+            observer,
+        )
     return _result(Path(run), here)
 
 
+def _budget(generations: int | str | None, trials: int | str | None) -> dict[str, str]:
+    """Return the budget that was given, if any, by its unit."""
+    given = {unit: str(size) for unit, size in (("generations", generations), ("trials", trials)) if size is not None}
+    if len(given) > 1:
+        raise InputError("give --generations or --trials, not both")
+    for unit, size in given.items():
+        if not re.fullmatch(r"\+?0*[1-9]\d{0,13}", size):
+            raise InputError(f"--{unit} should be a total such as 60, or an addition such as +20, not {size}")
+    return given
+
+
 def _go_on(
-    problem: Problem,
-    run: StoredRun,
-    writer: Store,
-    generations: int | str | None,
-    resources: Resources,
-    observer: Observer,
+    problem: Problem, run: StoredRun, writer: Store, budget: dict[str, str], resources: Resources, observer: Observer
 ) -> None:
     """Continue a stored run, unless there is nothing left to do."""
-    done = run.done // run.record.space.search.population
-    budget = max(done, run.record.space.search.generations, problem.space.search.generations)
-    if generations is not None:
-        if not re.fullmatch(r"\+?0*[1-9]\d{0,17}", str(generations)):
-            raise InputError(
-                f"--generations should be a total such as 60, or an addition such as +20, not {generations}"
-            )
-        budget = int(generations) + (budget if str(generations).startswith("+") else 0)
-    if budget < done:
-        raise InputError(f"{writer.folder}: it has {done} generations already; --generations is the total, or +N")
-    writer.set_record(record := run.record.model_copy(update={"space": run.record.space.changed(generations=budget)}))
+    space = max(run.record.space, problem.space, key=lambda space: space.budget.search)
+    generations = math.ceil(max(run.done, space.budget.search) / space.search.population)
+    space = space.changed(generations=generations) if run.done > space.budget.search else space  # Time took it further.
+    for unit, size in budget.items():
+        before = generations if unit == "generations" else space.search.trials or space.budget.search
+        space = space.changed(None, **{unit: int(size) + before * size.startswith("+")})
+        if (space.search.trials or space.budget.search) < run.done:
+            done = run.done if unit == "trials" else math.ceil(run.done / space.search.population)
+            raise InputError(f"{writer.folder}: it has {done} {unit} already; --{unit} is the total, or +N")
+    writer.set_record(record := run.record.model_copy(update={"space": space}))
     run = store.read(writer.folder) if reopen_failures(run, writer) else run._replace(record=record)
-    if not run.verdict or done < budget or (resources.deadline and generations is None):
-        with open_runner(problem, resources, observer, record.space.search.population) as runner:
-            _finish(Study(run, writer, runner, observer), generations, resources)
+    if not run.verdict or run.done < space.budget.search or (resources.deadline and not budget):
+        with open_runner(problem, resources, observer, space.search.population) as runner:
+            _finish(Study(run, writer, runner, observer), budget, resources, run.done)
 
 
-def _finish(study: Study, generations: int | str | None, resources: Resources) -> None:
-    """Search and confirm. With a time and no other budget given, the search goes on until then."""
-    settings = study.space.search
+def _finish(study: Study, budget: dict[str, str], resources: Resources, done: int = 0) -> None:
+    """Search and confirm. With a time and no budget given, the search goes on until then."""
     study.search(
-        None if resources.deadline and generations is None else settings.generations * settings.population,
-        resources.deadline,
+        None if resources.deadline and not budget else max(done, study.space.budget.search), resources.deadline
     )
     study.confirm()
 

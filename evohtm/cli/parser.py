@@ -47,14 +47,17 @@ def build_parser() -> Parser:
     run.add_argument("--seed", type=int, default=0, metavar="N", help="the same seed gives the same run (default: 0)")
     run.add_argument("--population", type=int, metavar="N", help="evaluations per generation")
     run.add_argument("--generations", type=int, metavar="N", help="the run's total, the first population included")
-    _add_sitting(run)
+    run.add_argument("--trials", type=int, metavar="N", help="the budget in evaluations, in place of --generations")
+    run.add_argument("--lag", type=int, metavar="N", help="trials that may be running while more are bred")
+    _add_resources(run)
     run.add_argument("--start-from", metavar="RUN|FILE", help="begin with the best of a run or an exported table")
     _add_set(run)
 
     resume = command("resume", "continue a run")
     resume.add_argument("run", metavar="RUN", help="the run folder")
     resume.add_argument("--generations", metavar="N|+N", help="a new total, or how many to add to the budget")
-    _add_sitting(resume)
+    resume.add_argument("--trials", metavar="N|+N", help="the same, in evaluations")
+    _add_resources(resume)
 
     status = command("status", "show how a run stands, or list the runs")
     status.add_argument("run", nargs="?", metavar="RUN", help="the run folder (default: all under runs/)")
@@ -99,7 +102,7 @@ def build_parser() -> Parser:
     return parser
 
 
-def _add_sitting(command: argparse.ArgumentParser) -> None:
+def _add_resources(command: argparse.ArgumentParser) -> None:
     command.add_argument("--time", metavar="8h", help="search for this long; with --generations, at most this long")
     _add_workers(command)
     command.add_argument("--scheduler", metavar="ADDRESS", help="evaluate on this Dask cluster")

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import math
 import shlex
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -31,8 +32,10 @@ class Run:
         self.running = store.is_running(self.folder)
         stored = store.read(self.folder)
         self.record, self.space, self.verdict = stored.record, stored.record.space, stored.verdict
-        self.generations = stored.done // self.space.search.population
-        self.budget = max(self.space.search.generations, self.generations)  # Time may have taken it further.
+        self.generations = math.ceil(stored.done / self.space.search.population)
+        # Time may have taken it past its budget.
+        self.budget = max(math.ceil(self.space.budget.search / self.space.search.population), self.generations)
+        self.spent = stored.done >= self.space.budget.search
         self.trials = [trial for trial in stored.trials if trial.status]
         self.results: list[Metrics] = [trial.metrics if trial.status == "ok" else {} for trial in self.trials]
         self.fitness = Fitness.of(self.space.objectives, self.results)
@@ -42,7 +45,7 @@ class Run:
         if self.running:
             return "running"
         concluded = self.verdict or all(trial.status == "refused" for trial in self.trials)
-        return "finished" if concluded and self.generations == self.budget else "stopped"
+        return "finished" if concluded and self.spent else "stopped"
 
     @functools.cached_property
     def best(self) -> Best | None:
@@ -66,7 +69,10 @@ class Run:
     @property
     def repeating_command(self) -> str:
         search = self.space.search
-        sizes = {"seed": self.record.seed, "population": search.population, "generations": max(1, self.generations)}
+        sizes = {"seed": self.record.seed, "population": search.population}
+        by_trials = search.trials and len(self.trials) <= search.trials
+        sizes |= {"trials": search.trials or 0} if by_trials else {"generations": max(1, self.generations)}
+        sizes |= {} if search.lag is None else {"lag": search.lag}
         if self.space.needs_function:
             return f"evohtm.run(space, experiment=function, {', '.join(f'{k}={v}' for k, v in sizes.items())})"
         argv = ["--", *self.space.argv] if self.space.argv else []

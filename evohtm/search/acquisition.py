@@ -63,7 +63,7 @@ class Constraints:
         """In standard deviations of whatever it is taken from. `caution` keeps that many of noise from the edge."""
         if not self.model:
             return np.zeros(len(points))
-        return 10 * (caution * np.sqrt(self.model.noise) - self.model.predict(points)[0]).clip(0)
+        return 10 * (np.arcsinh(caution * np.sqrt(self.model.noise)) - self.model.predict(points)[0]).clip(0)
 
 
 class WeightedScreen:
@@ -117,7 +117,9 @@ class WeightedScreen:
 class ParetoScreen:
     """Models each objective. Parents are NSGA-II's, and an offspring is as good as it pushes the front out."""
 
-    def __init__(self, genes: Genes, points: np.ndarray, fitness: Fitness, constraints: Constraints) -> None:
+    def __init__(
+        self, genes: Genes, points: np.ndarray, fitness: Fitness, constraints: Constraints, pending: np.ndarray
+    ) -> None:
         feasible, scored = fitness.feasible, ~np.isnan(fitness.score)
         merits = fitness.merits[feasible]
         front = merits[moocore.is_nondominated(merits, maximise=True)]
@@ -130,6 +132,8 @@ class ParetoScreen:
         self.constraints = constraints
         self.parents = points[feasible][survivors(points[feasible], merits, FRONT_PARENTS)]
         self.merit, self.box = np.zeros(len(self.parents)), CUBE
+        if len(pending):
+            self.front = np.concatenate([self.front, self._optimistic_merits(pending)])
 
     def _optimistic_merits(self, points: np.ndarray) -> np.ndarray:
         merits = np.column_stack(

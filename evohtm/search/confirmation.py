@@ -13,13 +13,12 @@ from evohtm.search.evidence import MORE_FAILURES, Evidence, choose
 from evohtm.search.history import History, identities
 from evohtm.search.restarts import select_training_trials
 from evohtm.search.surrogate import repeatable_arithmetic
+from evohtm.space import Budget
 from evohtm.trial import Estimate, Evaluate, Purpose, Trial, seeds
 
 RESERVE_MARGINS = (1.5, 3.0)
 """How far inside the constraints the safer genomes are expected to lie, in standard deviations of their noise."""
 MAX_FINALISTS = 8
-MAX_CHECKS = 3
-"""Each genome that is checked has one chance in 40 of passing a constraint that it just misses."""
 DEFAULT_STANDS = "The default genome is recommended: no other proved both better and feasible on further seeds."
 
 
@@ -37,29 +36,37 @@ class Confirmation:
 
     def recommend(self) -> Params | None:
         """Race the finalists, then check the winner against the constraints and the default genome on more seeds."""
-        finalists, reserves = pick_finalists(
-            self.history, min(max(2, self.space.search.population // 2), MAX_FINALISTS)
-        )
-        default = self.space.default_genome
-        if not (finalists := [genome for genome in finalists if exact_key(genome) != exact_key(default)]):
-            return default if reserves else None
-        winner, *others = self._race(finalists)
-        if default is None and not any(objective.constrains for objective in self.space.objectives.values()):
-            return winner
-        shared = seeds(self.seed, "check", self.space.search.report_seeds)
-        checked: list[Evidence] = []
-        for genome in [winner, *reserves, *others][:MAX_CHECKS]:
-            if exact_key(genome) not in map(exact_key, [default, *(evidence.genome for evidence in checked)]):
-                checked += self._evidence("check", [genome], shared)
-                if checked[-1].surely_feasible and checked[-1].failure_rate <= MORE_FAILURES:
-                    break
-        return choose(checked, self._evidence("check", [default], shared)[0] if default else None).genome
+        budget, default = self.space.budget, self.space.default_genome
+        count = min(max(2, budget.race // 2), MAX_FINALISTS)
+        finalists, reserves = pick_finalists(self.history, count)
+        rivals = [genome for genome in finalists if exact_key(genome) != exact_key(default)]
+        if not rivals or (budget.race < 2 and not budget.check_seeds):
+            return finalists[0] if finalists else None
+        if not budget.check_seeds:  # The default genome, if there is one, takes its chance in the race.
+            return self._race([default, *rivals][:count] if default else rivals, budget.race)[0]
+        winner, *others = self._race(rivals, budget.race)
+        candidates = {exact_key(genome): genome for genome in (winner, *reserves, *others)}
+        candidates.pop(exact_key(default), None)
+        return self._check(list(candidates.values()), default, budget)
 
-    def _race(self, finalists: list[Params]) -> list[Params]:
-        """Rank them with a generation's evaluations at most: a shared seed for all, the rest for the better half."""
-        if len(finalists) < 2:
+    def _check(self, candidates: list[Params], default: Params | None, budget: Budget) -> Params:
+        """Check candidates in turn until one surely meets the constraints, then choose among them and the default."""
+        shared = seeds(self.seed, "check", 2 * budget.check_seeds)
+        checked, checks, once = [], budget.checks, shared[: budget.check_seeds]
+        for genome in candidates:
+            [evidence], checks = self._evidence("check", [genome], once), checks - 1
+            if evidence.feasible and not evidence.surely_feasible and checks > 1:  # More seeds may settle it.
+                [more], checks = self.evaluate("check", [genome], shared[len(once) :]), checks - 1
+                evidence = Evidence(self.space.objectives, [*evidence.trials, *more])
+            checked.append(evidence)
+            if not checks or (evidence.surely_feasible and evidence.failure_rate <= MORE_FAILURES):
+                break
+        return choose(checked, self._evidence("check", [default], once)[0] if default else None).genome
+
+    def _race(self, finalists: list[Params], budget: int) -> list[Params]:
+        """Rank finalists within a budget: a shared seed for all, the rest for the better half."""
+        if not 2 <= len(finalists) <= budget:
             return finalists
-        budget = self.space.search.population
         shared = seeds(self.seed, "race", budget)
         better = self._ranked(finalists, shared[:1])[: max(2, len(finalists) // 2)]
         return self._ranked(better, shared[: 1 + (budget - len(finalists)) // len(better)])
@@ -92,8 +99,7 @@ class Confirmation:
 def pick_finalists(history: History, count: int) -> tuple[list[Params], list[Params]]:
     """Distinct genomes for the race, and the best genome at each of the reserve margins.
 
-    The race takes in turn from the best by the model, which keep clear of noisy constraints, and the best as
-    measured, which must not have met them by luck alone.
+    The race takes in turn from the best as measured and the best by the model, all clear of noisy constraints.
     """
     if np.isnan(history.fitness.score).all():
         return [], []
@@ -108,8 +114,8 @@ def pick_finalists(history: History, count: int) -> tuple[list[Params], list[Par
             order = np.lexsort((fitness.cost, -scores, constraints.penalty(points, margin), fitness.violation))
             return rows[order[~np.isnan(fitness.score[order])]]
 
-        order = np.column_stack([ranked(expected, MARGIN), ranked(fitness.score, MARGIN / 2)]).ravel()
-        reserves = [ranked(expected, margin)[0] for margin in RESERVE_MARGINS]
+        order = np.column_stack([ranked(fitness.score, MARGIN), ranked(expected, MARGIN)]).ravel()
+        reserves = [ranked(fitness.score, margin)[0] for margin in RESERVE_MARGINS]
     distinct = list(dict(zip(identities(history.points[order]), order, strict=True)).values())
     return [history.trials[row].genome for row in distinct[:count]], [history.trials[row].genome for row in reserves]
 

@@ -35,7 +35,7 @@ class History:
 
     @property
     def generations(self) -> int:
-        return len(self.trials) // self.space.search.population
+        return self.trials[-1].generation + 1 if self.trials else 0
 
     @property
     def known(self) -> set[bytes]:

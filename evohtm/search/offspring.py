@@ -1,4 +1,4 @@
-"""A generation that is being bred."""
+"""A batch of trials that is being bred."""
 
 from collections.abc import Sequence
 
@@ -14,11 +14,11 @@ EXHAUSTIVE_SAMPLE = 4096
 
 
 class Offspring:
-    """Collects one generation's genomes, skipping any that are finished or pending."""
+    """Collects one batch of genomes, skipping any that are finished or pending."""
 
-    def __init__(self, history: History, pending: Sequence[Trial], generation: int) -> None:
+    def __init__(self, history: History, pending: Sequence[Trial], generation: int, size: int) -> None:
         self.history, self.genes, self.pending, self.generation = history, history.genes, pending, generation
-        self.size = history.space.search.population
+        self.size = size
         self.genomes: list[Params] = []
         self.pending_points = self.genes.points([trial.genome for trial in pending])
         self._taken = set(identities(self.pending_points))
@@ -39,8 +39,9 @@ class Offspring:
         self._taken.update(identities(points))
         self.genomes += [exactly] * len(points) if exactly else self.genes.genomes(points)
 
-    def fill_at_random(self, rng: np.random.Generator) -> None:
+    def fill_at_random(self, seed: int) -> None:
         """Fill the room from a Latin hypercube. Once a small discrete space is used up, repeat the best genomes."""
+        rng = np.random.default_rng(seed)
         for count in (self.room, EXHAUSTIVE_SAMPLE + self.size):
             if self.room:
                 self.add(self.genes.snap(qmc.LatinHypercube(len(self.genes), seed=rng).random(count)))

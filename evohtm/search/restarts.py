@@ -6,12 +6,14 @@ which builds on the best trials of all.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from evohtm.search.history import History
 from evohtm.thinning import evenly_spaced
+from evohtm.trial import Trial
 
 MAX_VISIBLE = 128
 """The most trials that a model is trained on, which bounds the cost of breeding."""
@@ -38,13 +40,14 @@ class Schedule(NamedTuple):
         return np.where((rounds < 0) | (turn == 2), 0, 1 + (2 * rounds + turn) // self.restart_length)
 
 
-def visible_trials(history: History, generation: int) -> np.ndarray | None:
+def visible_trials(history: History, generation: int, pending: Sequence[Trial] = ()) -> np.ndarray | None:
     """Return the trials that a generation learns from, or None if it is to sample the space afresh."""
     population = history.space.search.population
     schedule = Schedule.of(len(history.genes), population)
     restart = schedule.restart(np.array(generation))
     own = np.flatnonzero(schedule.restart(history.generation) == restart)
-    if len(own) < schedule.sampling * population:
+    sampled = len(own) + (schedule.restart(np.array([trial.generation for trial in pending], int)) == restart).sum()
+    if not len(own) or sampled < schedule.sampling * population:
         return None
     return select_training_trials(history, own, own if restart else np.arange(len(history.trials)))
 

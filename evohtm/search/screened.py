@@ -19,9 +19,10 @@ def propose(offspring: Offspring, seed: int) -> None:
     history, genes = offspring.history, offspring.genes
     if not offspring.generation:
         offspring.add(genes.snap(np.full((1, len(genes)), 0.5)))  # The centre is nearest to an unknown optimum.
-    if (rows := visible_trials(history, offspring.generation)) is None:
+    if (rows := visible_trials(history, offspring.generation, offspring.pending)) is None:
         return
     points, fitness, operators = history.points[rows], history.fitness.take(rows), Operators(seed)
+    pending = offspring.pending_points[-MAX_VISIBLE:]
 
     def fill(screen: ParetoScreen | WeightedScreen, until: int) -> None:
         for filled in range(len(offspring.genomes), until, BATCH):
@@ -31,8 +32,9 @@ def propose(offspring: Offspring, seed: int) -> None:
     with repeatable_arithmetic():
         constraints = Constraints(genes, points, fitness)
         if pareto and fitness.feasible.sum() >= ENOUGH_FEASIBLE:
-            fill(ParetoScreen(genes, points, fitness, constraints), int(offspring.size * FRONT_SHARE))
+            fill(ParetoScreen(genes, points, fitness, constraints, pending), int(offspring.size * FRONT_SHARE))
         screen = WeightedScreen(genes, points, fitness, constraints)
+        screen.model.expect(pending)
         if len(rows) == MAX_VISIBLE:  # A model that has forgotten the cliffs may send a whole generation over one.
             fill(screen.nearby(), len(offspring.genomes) + offspring.room // 2)
         fill(screen, offspring.size)

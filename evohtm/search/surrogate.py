@@ -130,6 +130,14 @@ class Surrogate:
         covariance = self.kernel.amplitude * MATERN + WhiteKernel(self.kernel.noise)
         self.process = GaussianProcessRegressor(covariance, optimizer=None).fit(self._inputs(points), standard)
 
+    def expect(self, pending: np.ndarray) -> None:
+        """Take trials that are under way as done, with the expected result, so that the next ones go elsewhere."""
+        if len(pending):
+            inputs = np.concatenate([self.process.X_train_, self._inputs(pending)])
+            self.process.fit(
+                inputs, np.concatenate([self.process.y_train_, self.process.predict(self._inputs(pending))])
+            )
+
     def _inputs(self, points: np.ndarray) -> np.ndarray:
         return self.kernel.stretch(self.genes.features(points))
 

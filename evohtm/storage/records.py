@@ -60,9 +60,9 @@ class StoredRun(NamedTuple):
 
     @property
     def done(self) -> int:
-        """How many search trials there are in the generations that are whole, up to the first that is not."""
+        """How many search trials there are in the batches that are whole, up to the first that is not."""
         unfinished = next((trial.number for trial in self.trials if not trial.status), None)
-        return len(self.trials) if unfinished is None else unfinished - unfinished % self.record.space.search.population
+        return len(self.trials) if unfinished is None else self.record.space.search.batch(unfinished).start
 
     @property
     def verdict(self) -> Verdict | None:

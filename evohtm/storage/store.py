@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import json
+import math
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -115,15 +116,18 @@ class Store:
         rows = [[json.dumps(v) if n in _JSON_FIELDS else v for n, v in zip(_FIELDS, t, strict=False)] for t in trials]
         self._write(f"REPLACE INTO evaluations ({', '.join(_FIELDS)}) VALUES ({', '.join('?' * len(_FIELDS))})", rows)
 
-    def reopen(self, failures: Sequence[Trial], bred_from_them: int) -> None:
-        """Forget these failures, the generations from `bred_from_them` on, and the verdict."""
+    def reopen(self, failures: Sequence[Trial]) -> None:
+        """Forget these failures, the trials that were bred from them, and the verdict."""
+        run, first = (
+            read(self.log_file.parent),
+            min((t.number for t in failures if t.purpose == "search"), default=math.inf),
+        )
+        stale = [(trial.number,) for trial in run.trials if run.record.space.search.bred_from(trial.number) > first]
 
         def change() -> None:
             reset = "UPDATE evaluations SET status = NULL, reason = '' WHERE purpose = ? AND number = ?"
             self.database.executemany(reset, [(trial.purpose, trial.number) for trial in failures])
-            self.database.execute(
-                "DELETE FROM evaluations WHERE purpose = 'search' AND generation >= ?", [bred_from_them]
-            )
+            self.database.executemany("DELETE FROM evaluations WHERE purpose = 'search' AND number = ?", stale)
             self.database.execute("UPDATE run SET verdict = NULL")
 
         self._commit(change)

@@ -274,5 +274,5 @@ def test_a_file_system_without_locks_is_named(monkeypatch):
 def test_commits_are_synced_for_a_power_loss():
     evohtm.run(project(generations=1), out="run")
     with Store.open(Path("run"), print) as store:
-        store.reopen([], 9)
+        store.reopen([])
         assert store.database.execute("PRAGMA synchronous").fetchone() == (3,)

@@ -5,12 +5,13 @@ import signal
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
 import evohtm
 from evohtm.resources import available_megabytes, default_workers
-from tests.helpers import cli, cli_json, project, start, wait_for
+from tests.helpers import BOWL, cli, cli_json, project, records, start, wait_for
 
 FAULTS = {
     "raise": ("raise ValueError('no such luck')", "error"),
@@ -116,5 +117,16 @@ def test_default_workers_respect_memory_and_a_batch_jobs_limit(tmp_path):
     assert available_megabytes(tmp_path) == 63
 
 
-def test_a_population_too_small_for_the_workers_gets_a_hint():
-    assert "--population 12" in cli("run", project(population=2, generations=1), "--workers", 3).stderr
+def test_generations_overlap_and_the_workers_change_nothing():
+    body = f"""
+        began = time.time()
+        time.sleep(random.uniform(0.02, 0.4))
+        pathlib.Path(f"times-{{seed}}").write_text(f"{{began}} {{time.time()}}")
+        {BOWL}
+    """
+    evohtm.run(project(body), out="many", workers=6, lag=6)
+    trials = evohtm.export("many", all=True)
+    began, ended = np.array([np.loadtxt(f"times-{seed}") for seed in trials["seed"]]).T
+    assert began[trials["generation"] == 2].min() < ended[trials["generation"] == 1].max()
+    evohtm.run("space.toml", out="one", workers=1, lag=6)
+    assert records("one") == records("many")

@@ -163,7 +163,7 @@ def test_a_long_search_keeps_half_of_a_generation_near_its_leaders():
     points = np.random.default_rng(0).uniform(0.1, 0.2, (2 * MAX_VISIBLE, 6))
     optimizer = having_tried(space_of(cube(6)), points, lambda x: -sum(x))
     furthest = np.array([max(optimizer.ask().genome.values()) for _ in range(8)])
-    assert (furthest < 0.3).tolist() == [True] * 4 + [False] * 4
+    assert (furthest < 0.3).tolist() == [True, True, False, False] * 2
 
 
 def test_the_first_generation_holds_the_default_genome_and_the_centre():
