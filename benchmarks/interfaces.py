@@ -159,6 +159,26 @@ def library(seed: int) -> list[tuple]:
     return [("call", "µs"), *((name, f"{spent * 1e6:.0f}") for name, spent in rows.items())]
 
 
+def ask_and_tell(seed: int) -> list[tuple]:
+    def rate(count: int, **search: str) -> str:
+        genes = {f"x{i}": {"low": -1, "high": 1} for i in range(10)}
+        objectives = {name: {"goal": "min"} for name in "ab"}
+        optimizer = Optimizer({"genes": genes, "objectives": objectives, "search": search}, seed=seed)
+
+        def step() -> None:
+            x = (trial := optimizer.ask()).params.values()
+            optimizer.tell(trial, {"a": sum(v * v for v in x), "b": sum(abs(v - 0.5) for v in x)})
+
+        return f"{count / seconds(lambda: [step() for _ in range(count)]):,.0f}"
+
+    return [
+        ("ask and tell, 10 genes and 2 objectives", "evaluations a second"),
+        ("`genetic`, over 100,000", rate(100_000, strategy="genetic")),
+        ("`genetic` with `pareto`, over 100,000", rate(100_000, strategy="genetic", selection="pareto")),
+        ("`screened`, over 400", rate(400)),
+    ]
+
+
 def tables(seed: int) -> list[tuple]:
     rows, rng = (
         [("rows of 50 columns", "parsing, s", "one evaluation, s", "worker's peak, MB")],

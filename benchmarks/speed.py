@@ -103,6 +103,7 @@ SECTIONS: dict[str, Callable[[int], list[tuple]]] = {
     "scaling": scaling,
     "network": network,
     "workers": interfaces.workers,
+    "ask-and-tell": interfaces.ask_and_tell,
     "commands": interfaces.commands,
     "large-run": interfaces.large_run,
     "library": interfaces.library,

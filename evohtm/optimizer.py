@@ -7,6 +7,7 @@ from typing import Any
 from evohtm.errors import InputError, RunError
 from evohtm.inputs import Params, plain
 from evohtm.search import screened
+from evohtm.search.genetic import Genetic
 from evohtm.search.history import History
 from evohtm.search.offspring import Offspring
 from evohtm.space import Space, SpaceLike, read_space
@@ -41,7 +42,7 @@ class Optimizer:
             raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}")
         self.seed, self.history = seed, History(self.space)
         self._starters = [*filter(None, [self.space.default_genome]), *map(self.space.genome_of, starters)]
-        self._propose = screened.propose
+        self._propose = Genetic(self.space).propose if self.space.search.strategy == "genetic" else screened.propose
         self._pending: dict[int, Trial] = {}
         self._bred: collections.deque[Trial] = collections.deque()
         self._asked = 0

@@ -54,6 +54,14 @@ class Operators:
                     namespace[name] = types.FunctionType(function.__code__, namespace, name, function.__defaults__)
                     setattr(self, name, namespace[name])
 
+    def redraw(self, child: list[float], genes: list[int]) -> None:
+        """Mutate categorical genes, whose choices have no neighbours."""
+        for gene in genes:
+            child[gene] = self.random.random() if self.random.random() < 1 / len(child) else child[gene]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Operators, (0,)  # It is seeded anew for each batch.
+
     if TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any: ...
@@ -85,8 +93,7 @@ def vary(
         operators.mutGaussian(
             child, 0, _log_uniform(smallest_step, LARGEST_STEP, rng), indpb=_log_uniform(1 / len(child), 1, rng)
         )
-        for gene in categorical:
-            child[gene] = rng.random() if rng.random() < 1 / len(child) else child[gene]
+        operators.redraw(child, categorical)
         children.append(child)
     return genes.snap(np.array(children).clip(*box))
 
