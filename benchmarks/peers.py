@@ -7,9 +7,10 @@ import warnings
 from collections.abc import Callable
 
 import numpy as np
+import optuna
 
 from benchmarks.problems import Problem
-from evohtm.genes import Genes
+from evohtm.genes import Gene, Genes
 from evohtm.inputs import Metrics, Params
 from evohtm.objectives import Fitness
 
@@ -72,22 +73,21 @@ def pycma(problem: Problem, seed: int, budget: int) -> Tried:
     return trials.tried[:budget]
 
 
+def suggest(trial: optuna.Trial, name: str, gene: Gene) -> object:
+    if gene.choices:
+        return trial.suggest_categorical(name, gene.choices)
+    if gene.integer:
+        return trial.suggest_int(name, int(gene.low), int(gene.high), log=gene.log)
+    return trial.suggest_float(name, gene.low, gene.high, log=gene.log)
+
+
 def optuna_with(sampler: str) -> Callable[[Problem, int, int], Tried]:
     def search(problem: Problem, seed: int, budget: int) -> Tried:
-        import optuna
-
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         trials, space, pareto = Trials(problem, seed), problem.space, sampler == "NSGAIISampler"
 
         def objective(trial: optuna.Trial) -> float | list[float]:
-            genome = {}
-            for name, gene in space.genes.items():
-                if gene.choices:
-                    genome[name] = trial.suggest_categorical(name, gene.choices)
-                elif gene.integer:
-                    genome[name] = trial.suggest_int(name, int(gene.low), int(gene.high), log=gene.log)
-                else:
-                    genome[name] = trial.suggest_float(name, gene.low, gene.high, log=gene.log)
+            genome = {name: suggest(trial, name, gene) for name, gene in space.genes.items()}
             if not pareto:
                 return trials.loss(genome)
             fitness = trials.fitness(genome)

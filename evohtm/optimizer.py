@@ -10,6 +10,7 @@ from evohtm.search import screened
 from evohtm.search.genetic import Genetic
 from evohtm.search.history import History
 from evohtm.search.offspring import Offspring
+from evohtm.search.stopping import BEHIND, Curve
 from evohtm.space import Space, SpaceLike, read_space
 from evohtm.trial import NOT_FINITE, Trial, seeds
 
@@ -44,6 +45,7 @@ class Optimizer:
         self._starters = [*filter(None, [self.space.default_genome]), *map(self.space.genome_of, starters)]
         self._propose = Genetic(self.space).propose if self.space.search.strategy == "genetic" else screened.propose
         self._pending: dict[int, Trial] = {}
+        self._curves: dict[int, Curve] = {}
         self._bred: collections.deque[Trial] = collections.deque()
         self._asked = 0
 
@@ -59,8 +61,21 @@ class Optimizer:
         Args:
             trial: One with a number of its own. Later trials get higher ones.
         """
+        if cutoffs := self.history.cutoffs():
+            trial = trial._replace(cutoffs=cutoffs)
         self._pending[trial.number], self._asked = trial, max(self._asked, trial.number + 1)
         return trial
+
+    def should_stop(self, trial: Trial, step: float, value: float) -> bool:
+        """Note an early value, and return whether the trial is clearly behind. If so, tell it with no result.
+
+        Args:
+            trial: An open trial.
+            step: How far it is, such as the epoch. Trials are compared at equal steps.
+            value: The first objective at that step.
+        """
+        curve = self._curves.setdefault(trial.number, Curve(self.space, self._open(trial).cutoffs))
+        return curve.is_behind(step, value)
 
     def tell(self, trial: Trial, result: Mapping[str, Any] | float | None = None) -> None:
         """Close a trial with its result.
@@ -69,12 +84,17 @@ class Optimizer:
             trial: An open trial, as `ask` returned it.
             result: Its metrics, or the value of the only objective. None or NaN means that it failed.
         """
-        if (known := self._pending.get(trial.number)) is None:
-            raise InputError(f"trial {trial.number} is not open: it was told already, or another optimizer made it")
+        known, curve = self._open(trial), self._curves.get(trial.number)
         if not trial.status:
-            trial = known.with_result(result, self.space) if result is not None else known.failing("error", "no result")
+            if result is not None:
+                trial = known.with_result(result, self.space)
+            else:
+                trial = (
+                    known.failing("stopped", BEHIND) if curve and curve.behind else known.failing("error", "no result")
+                )
             if trial.status == "invalid" and not trial.reason.endswith(NOT_FINITE):
                 raise InputError(f"trial {trial.number}: {trial.reason}")
+            trial = trial._replace(curve=self._curves.pop(trial.number).points) if curve else trial
         del self._pending[trial.number]
         self.history.trials.append(trial)
 
@@ -94,6 +114,11 @@ class Optimizer:
     def best(self) -> Params:
         """The parameters of `best_trial`."""
         return self.best_trial.params
+
+    def _open(self, trial: Trial) -> Trial:
+        if trial.number not in self._pending:
+            raise InputError(f"trial {trial.number} is not open: it was told already, or another optimizer made it")
+        return self._pending[trial.number]
 
     def _breed(self) -> None:
         generation, batch = self._asked // self.space.search.population, self.space.search.batch(self._asked)

@@ -87,7 +87,7 @@ class Study:
             and not all(t.status for t in trials)
         ):
             self.observer.advanced(history)
-            if not any(trial.status == "ok" for trial in history.trials[-size:]):
+            if not any(trial.status in ("ok", "stopped") for trial in history.trials[-size:]):
                 self._require_working(history.trials[-size:])
         return bool(finished)
 
@@ -134,7 +134,7 @@ class Study:
         if reply.printed:
             self.store.log(f"seed {trial.seed}: {trial.genome}" if trial else "loading or ending", reply.printed)
         if trial and trial.purpose == "search":
-            if trial.status == "ok":
+            if trial.status in ("ok", "stopped"):
                 self.streak.clear()
             elif trial.failed:
                 self.streak.append((time.monotonic(), trial))
@@ -162,7 +162,7 @@ def reopen_failures(run: StoredRun, store: Store) -> bool:
     failures, finished = [t for t in run.confirmations if t.failed], [t for t in run.trials if t.status]
     if not (run.verdict and run.verdict.recommended.seeds) and (failures or any(t.failed for t in finished[-1:])):
         # What had failed before the last result was even bred is no part of the outage.
-        last = max((trial.number for trial in finished if trial.status == "ok"), default=0)
+        last = max((trial.number for trial in finished if trial.status in ("ok", "stopped")), default=0)
         failures += [t for t in finished if t.failed and t.number >= run.record.space.search.bred_from(last)]
     if failures:
         store.reopen(failures)

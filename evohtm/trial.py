@@ -12,7 +12,7 @@ from evohtm.inputs import Metrics, Params
 from evohtm.outputs import show_estimate
 from evohtm.space import RESERVED, Space
 
-Status = Literal["ok", "error", "invalid", "crashed", "timeout", "memory", "refused"]
+Status = Literal["ok", "stopped", "error", "invalid", "crashed", "timeout", "memory", "refused"]
 Purpose = Literal["search", "race", "check", "report", "repeat", "measure"]
 """A trial that only measures, as those of `evaluate` do, is not stored."""
 
@@ -64,7 +64,11 @@ class Trial(NamedTuple):
     reason: str = ""
     seconds: float = 0.0
     resamples: Sequence[Metrics] = ()
+    curve: Sequence[Sequence[float]] = ()
+    """Some of the steps and early values that the objective reported."""
     fixed: Params = {}  # noqa: RUF012
+    cutoffs: dict[float, float] = {}  # noqa: RUF012
+    """By step, the early value that it must reach to go on."""
 
     @property
     def params(self) -> Params:
@@ -88,8 +92,8 @@ class Trial(NamedTuple):
 
     @property
     def failed(self) -> bool:
-        """Whether it ran and gave no result."""
-        return self.status not in (None, "ok", "refused")
+        """Whether it went wrong."""
+        return self.status not in (None, "ok", "stopped", "refused")
 
     @property
     def cause(self) -> str:

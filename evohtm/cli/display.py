@@ -32,6 +32,8 @@ def table(cells: pd.DataFrame) -> None:
 def run(stored: Run) -> None:
     """How it stands, its best genome, its failures, and what to do next."""
     progress = f"{stored.generations} of {stored.budget} generations, {len(stored.trials):,} trials"
+    if stopped := sum(trial.status == "stopped" for trial in stored.trials):
+        progress += f" ({stopped:,} stopped early)"
     print(f"{stored.folder}: {stored.state}, {progress}\n")
     if stored.best:
         summary = summarize(stored, stored.best)

@@ -54,7 +54,7 @@ class SearchProgress(Notes):
             self.bar.start()
 
     def evaluated(self, trial: Trial) -> None:
-        self.done, self.failed = self.done + 1, self.failed + (trial.status != "ok")
+        self.done, self.failed = self.done + 1, self.failed + (trial.status not in ("ok", "stopped"))
         if self.bar:
             spent = time.monotonic() - self.began
             share = (

@@ -10,6 +10,7 @@ import traceback
 from multiprocessing.connection import Connection
 
 from evohtm.errors import InputError
+from evohtm.search.stopping import BEHIND, Curve, Stopped
 from evohtm.tasks.problem import Problem
 from evohtm.trial import Trial
 
@@ -38,13 +39,15 @@ def _serve(connection: Connection) -> None:
 
 
 def _run(problem: Problem, trial: Trial) -> Trial:
-    started = time.perf_counter()
+    started, curve = time.perf_counter(), Curve(problem.space, trial.cutoffs)
     params = copy.deepcopy(problem.space.fixed | trial.genome)  # An objective may change its arguments.
     try:
-        trial = trial.with_result(problem.experiment.run(params, trial, lambda step, value: None), problem.space)
+        trial = trial.with_result(problem.experiment.run(params, trial, curve.report), problem.space)
+    except Stopped:
+        trial = trial.failing("stopped", BEHIND)
     except BaseException as error:
         trial = trial.failing("memory" if isinstance(error, MemoryError) else "error", _explain(error))
-    return trial._replace(seconds=time.perf_counter() - started)
+    return trial._replace(seconds=time.perf_counter() - started, curve=curve.points)
 
 
 def _explain(error: BaseException) -> str:

@@ -82,7 +82,7 @@ class Run:
         """Each cause, how many trials it failed and the first of them, the commonest first."""
         groups = collections.defaultdict(list)
         for trial in self.trials:
-            if trial.status != "ok":
+            if trial.status not in ("ok", "stopped"):
                 # Messages that differ only in their numbers have one cause.
                 groups["".join(c for c in trial.cause if c not in "0123456789.,-")].append(trial)
         ordered = sorted(groups.values(), key=len, reverse=True)

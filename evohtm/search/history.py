@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from evohtm.objectives import Fitness
+from evohtm.search.stopping import cutoffs, with_estimates
 from evohtm.space import Space
 from evohtm.trial import Trial
 
@@ -16,6 +17,7 @@ class History:
         self.space, self.genes, self.trials = space, space.encoding, list(trials)
         self._known: set[bytes] = set()
         self._converted = 0
+        self._cutoffs: tuple[int, dict[float, float]] = 0, {}
         self._chunks: list[tuple[np.ndarray, ...]] = [
             (np.empty((0, len(self.genes))), np.empty(0, int), *Fitness.of(space.objectives, []))
         ]
@@ -36,6 +38,17 @@ class History:
     @property
     def generations(self) -> int:
         return self.trials[-1].generation + 1 if self.trials else 0
+
+    def modelled(self, rows: np.ndarray) -> Fitness:
+        """Return some trials' fitness as a model should see it, with an estimate for each that was stopped early."""
+        return with_estimates(self.space, [self.trials[row] for row in rows], self.fitness.take(rows))
+
+    def cutoffs(self) -> dict[float, float]:
+        """Return, by step, the early value that a new trial must reach to go on."""
+        if self._cutoffs[0] != len(self.trials):
+            reporting = any(trial.curve for trial in self.trials[-self.space.search.population :])
+            self._cutoffs = len(self.trials), cutoffs(self.space, self.trials, self.fitness) if reporting else {}
+        return self._cutoffs[1]
 
     @property
     def known(self) -> set[bytes]:

@@ -21,7 +21,7 @@ def propose(offspring: Offspring, seed: int) -> None:
         offspring.add(genes.snap(np.full((1, len(genes)), 0.5)))  # The centre is nearest to an unknown optimum.
     if (rows := visible_trials(history, offspring.generation, offspring.pending)) is None:
         return
-    points, fitness, operators = history.points[rows], history.fitness.take(rows), Operators(seed)
+    points, fitness, operators = history.points[rows], history.modelled(rows), Operators(seed)
     pending = offspring.pending_points[-MAX_VISIBLE:]
 
     def fill(screen: ParetoScreen | WeightedScreen, until: int) -> None:

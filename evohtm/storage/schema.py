@@ -6,7 +6,8 @@ APPLICATION_ID = int.from_bytes(b"eHTM")
 _EVALUATIONS = f"""
 CREATE TABLE evaluations (
     number INTEGER, genome TEXT NOT NULL, seed INTEGER NOT NULL, purpose TEXT, generation INTEGER NOT NULL,
-    status TEXT, metrics TEXT NOT NULL, reason TEXT NOT NULL, seconds REAL NOT NULL, resamples TEXT NOT NULL,
+    status TEXT, metrics TEXT NOT NULL, reason TEXT NOT NULL, seconds REAL NOT NULL,
+    resamples TEXT NOT NULL, curve TEXT NOT NULL,
     PRIMARY KEY (purpose, number)
 ) WITHOUT ROWID;
 CREATE VIEW trials AS SELECT number AS trial, generation, genome, seed, status, metrics, reason, seconds
@@ -29,9 +30,9 @@ MIGRATIONS = {
     ALTER TABLE checks RENAME TO old_checks;
     {_EVALUATIONS}
     INSERT INTO evaluations SELECT trial, genome, seed, 'search', generation,
-        status, coalesce(metrics, '{{}}'), coalesce(reason, ''), coalesce(seconds, 0), '[]' FROM old_trials;
+        status, coalesce(metrics, '{{}}'), coalesce(reason, ''), coalesce(seconds, 0), '[]', '[]' FROM old_trials;
     INSERT INTO evaluations SELECT rowid - 1, genome, seed, stage, 0,
-        status, metrics, reason, seconds, '[]' FROM old_checks;
+        status, metrics, reason, seconds, '[]', '[]' FROM old_checks;
     DROP TABLE old_trials;
     DROP TABLE old_checks;
     UPDATE run SET

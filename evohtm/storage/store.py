@@ -19,7 +19,7 @@ from evohtm.trial import Trial
 RUNS = Path("runs")
 """Where run folders go by default."""
 STORE, LOCK, LOG = "run.sqlite", "run.lock", "output.log"
-_JSON_FIELDS = ("genome", "metrics", "resamples")
+_JSON_FIELDS = ("genome", "metrics", "resamples", "curve")
 _FIELDS = Trial._fields[: Trial._fields.index("fixed")]
 """The columns of the table `evaluations`."""
 
