@@ -63,9 +63,9 @@ class Task:
         return loss
 
     def test_loss(self, seconds: float) -> float:
-        """The test loss of the best trial within so much training time."""
+        """The logarithm of the best trial's test loss within so much training time: the median of three seeds."""
         *_, params = min((trial for trial in self.finished if trial[1] <= seconds), key=lambda trial: trial[0])
-        return float(np.mean([np.exp(self.train(params, 2**31 + n, self.test, lambda *_: False)) for n in range(3)]))
+        return float(np.median([self.train(params, 2**31 + n, self.test, lambda *_: False) for n in range(3)]))
 
 
 def with_evohtm(task: Task, seed: int, stopping: bool, go_on: Callable[[int], bool]) -> None:
@@ -115,7 +115,13 @@ def main() -> None:
     margins = stats.sem(differences) * stats.t.ppf(0.975, len(losses) - 1)
     methods = ("evohtm, whole trials", "evohtm with `report`", "Optuna TPE with Hyperband")
     rows = [
-        [name, *(f"{loss:.4f} ({change:+.4f} ± {margin:.4f})" for loss, change, margin in zip(*cells, strict=True))]
+        [
+            name,
+            *(
+                f"{np.exp(loss):.3f} ({change:+.0%} ± {margin:.0%})"
+                for loss, change, margin in zip(*cells, strict=True)
+            ),
+        ]
         for name, *cells in zip(methods, losses.mean(axis=0), differences.mean(axis=0), margins, strict=True)
     ]
     print(tabulate(rows, ["Training time", *(f"{share:.0%}" for share in SHARES)], "github"))

@@ -7,6 +7,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from evohtm.api.comparing import compare as compare
+    from evohtm.api.comparing import confirm as confirm
     from evohtm.api.evaluating import evaluate as evaluate
     from evohtm.api.inspecting import export as export
     from evohtm.api.inspecting import status as status
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from evohtm.trial import Trial as Trial
 
 _MODULES = {
+    "api.comparing": ["compare", "confirm"],
     "api.evaluating": ["evaluate"],
     "api.inspecting": ["export", "status"],
     "api.reporting": ["report"],

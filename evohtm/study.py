@@ -35,8 +35,9 @@ class Study:
             observer,
         )
         self.optimizer = Optimizer(self.space, seed=run.record.seed, starters=run.record.starters)
+        self.optimizer.history.trials += run.having("inherited")
         self.stored = run.trials
-        self.confirmations = {_identity(trial): trial for trial in run.confirmations}
+        self.confirmations = {_identity(trial): trial for trial in run.others if trial.purpose != "inherited"}
         self.streak: list[tuple[float, Trial]] = []
         """The failures since the last result, each with its time on the monotonic clock."""
         runner.listener = self._keep
@@ -104,13 +105,23 @@ class Study:
                 self.space.fixed | winner,
             )
             verdict = Verdict(
-                trials=len(self.optimizer.history.trials),
+                trials=sum(trial.purpose == "search" for trial in self.optimizer.history.trials),
                 baselines=experiment.baselines(params),
                 derived=experiment.derived(params),
                 protocol=experiment.protocol(params),
                 **findings._asdict(),
             )
             self.store.set_verdict(verdict)
+
+    def confirm_genome(self, genome: Params, seeds: Sequence[int]) -> None:
+        """Measure a genome that the user chose. Seeds on which it failed before are tried again."""
+        self.optimizer.history.trials += [trial for trial in self.stored if trial.status]
+        for key, trial in self.confirmations.items():
+            if trial.purpose == "confirm" and trial.failed:
+                self.confirmations[key] = trial._replace(status=None)
+        [trials] = self.evaluate("confirm", [genome], seeds)
+        if all(trial.failed for trial in trials):
+            raise RunError(f"this genome failed on every fresh seed. The first failure:\n{trials[0].reason}")
 
     def evaluate(self, purpose: Purpose, genomes: Sequence[Params], seeds: Sequence[int]) -> list[list[Trial]]:
         """Run each genome on each seed, unless that result is stored. Returns the trials by genome."""
@@ -159,7 +170,10 @@ class Study:
 
 def reopen_failures(run: StoredRun, store: Store) -> bool:
     """Mark failed confirmations, and the failures of an outage, to be done again. Returns whether there were any."""
-    failures, finished = [t for t in run.confirmations if t.failed], [t for t in run.trials if t.status]
+    failures, finished = (
+        [t for t in run.others if t.failed and t.purpose not in ("confirm", "inherited")],
+        [t for t in run.trials if t.status],
+    )
     if not (run.verdict and run.verdict.recommended.seeds) and (failures or any(t.failed for t in finished[-1:])):
         # What had failed before the last result was even bred is no part of the outage.
         last = max((trial.number for trial in finished if trial.status in ("ok", "stopped")), default=0)

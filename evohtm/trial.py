@@ -13,11 +13,18 @@ from evohtm.outputs import show_estimate
 from evohtm.space import RESERVED, Space
 
 Status = Literal["ok", "stopped", "error", "invalid", "crashed", "timeout", "memory", "refused"]
-Purpose = Literal["search", "race", "check", "report", "repeat", "measure"]
-"""A trial that only measures, as those of `evaluate` do, is not stored."""
+Purpose = Literal["search", "race", "check", "report", "repeat", "confirm", "inherited", "measure"]
+"""An inherited trial comes from an earlier run. One that only measures, as those of `evaluate` do, is not stored."""
 
 NOT_FINITE = "a finite number"
-_SEED_STREAMS = {"search": (0, 0), "race": (1, 0), "check": (1, 2**20), "report": (2, 0), "breeding": (3, 0)}
+_SEED_STREAMS = {
+    "search": (0, 0),
+    "race": (1, 0),
+    "check": (1, 2**20),
+    "report": (2, 0),
+    "compare": (2, 2**21),
+    "breeding": (3, 0),
+}
 """The two low bits of a purpose's seeds, and where they start, so that no two purposes share a seed."""
 
 
@@ -88,7 +95,7 @@ class Trial(NamedTuple):
     @property
     def held_out(self) -> bool:
         """Whether it is measured on the data that is kept from the search."""
-        return self.purpose in ("report", "repeat")
+        return self.purpose in ("report", "repeat", "confirm")
 
     @property
     def failed(self) -> bool:

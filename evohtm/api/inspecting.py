@@ -60,11 +60,12 @@ def export(
     top: int | None = None,
     pareto: bool = False,
     all: bool = False,
+    trial: int | None = None,
     format: str | None = None,
     output: PathLike | None = None,
 ) -> pd.DataFrame:
     """The recommended genome's record, or the records asked for. With `output`, they are written there too."""
-    selection = Selection(run, top, pareto, all)
+    selection = Selection(run, top, pareto, all, trial)
     if output is not None:
         write_text(store.outside_the_store(Path(output)), selection.text(format_for(format, output)))
     return selection.table
@@ -80,19 +81,21 @@ def format_for(format: str | None, output: PathLike | None) -> str:
 class Selection:
     """Some records of a run."""
 
-    def __init__(self, folder: PathLike, top: int | None, pareto: bool, everything: bool) -> None:
-        if (top is not None) + pareto + everything > 1 or (top is not None and top < 1):
-            raise InputError("choose one of --top N, --pareto and --all, with N at least 1")
-        self.run, self.single = Run(folder), not (top or pareto or everything)
-        run = self.run
-        if self.single and not run.best:
+    def __init__(self, folder: PathLike, top: int | None, pareto: bool, everything: bool, trial: int | None) -> None:
+        if (top is not None) + pareto + everything + (trial is not None) > 1 or (top is not None and top < 1):
+            raise InputError("choose one of --top N, with N at least 1, --pareto, --all and --trial N")
+        self.run = run = Run(folder)
+        self.single = None if top or pareto or everything else run.best if trial is None else run.of_trial(trial)
+        if not (self.single or top or pareto or everything):
             raise InputError(f"{folder}: {without_result(run)}")
-        self.table = run.top(top) if top else run.pareto() if pareto else run.all() if everything else run.recommended()
+        self.table = (
+            run.top(top) if top else run.pareto() if pareto else run.all() if everything else run.record_of(self.single)
+        )
 
     def text(self, kind: str) -> str:
-        run, best = self.run, self.run.best
+        run, best = self.run, self.single
         table = self.table if kind in ("md", "tex") else self._with_fixed_parameters()
-        if not self.single or not best or kind == "csv":
+        if not best or kind == "csv":
             return formats.table_as(kind, table, [*run.space.genes, *run.space.fixed])
         params, nesting = run.params(best.estimate.genome), run.record.nesting
         if kind == "json":

@@ -15,7 +15,7 @@ from typing import Any
 import pandas as pd
 
 from evohtm.api.resuming import find_problem, require_same_run
-from evohtm.api.starters import read_starters
+from evohtm.api.starters import inherit_trials, read_starters
 from evohtm.errors import InputError
 from evohtm.execution.runner import Resources, open_runner
 from evohtm.inputs import PathLike
@@ -76,6 +76,7 @@ def run(
         return _result(Path(out), here)
 
     starters = read_starters(start_from, problem.space, observer) if start_from is not None else []
+    inherited = inherit_trials(Path(start_from), problem, observer) if start_from and Path(start_from).is_dir() else []
     command = ["space.toml" if isinstance(space, Mapping) else str(space)]
     command += [f"--set={name}={_as_typed(value)}" for name, value in (set or {}).items()]
     command += [f"--start-from={start_from}"] if start_from is not None else []
@@ -89,7 +90,8 @@ def run(
             starters=starters,
             command=command,
             folders=[os.path.relpath(problem.folder, folder.resolve()), str(problem.folder)],
-            fingerprint=dict(problem.experiment.fingerprint),
+            fingerprint=(store.read(Path(start_from or "")).record.fingerprint if inherited else {})
+            | problem.experiment.fingerprint,
             versions={"python": platform.python_version()}
             | {name: importlib.metadata.version(name) for name in _LIBRARIES},
             descriptions=problem.descriptions,
@@ -97,8 +99,8 @@ def run(
             nesting=runner.loaded.answer,
             working_folder=str(here),
         )
-        with Store.open(folder, observer.note, new=record) as writer:
-            _finish(Study(StoredRun(record, None, [], []), writer, runner, observer), budget, resources)
+        with Store.open(folder, observer.note, new=(stored := StoredRun(record, None, [], inherited))) as writer:
+            _finish(Study(stored, writer, runner, observer), budget, resources)
     return _result(folder, here)
 
 
@@ -168,7 +170,7 @@ def _finish(study: Study, budget: dict[str, str], resources: Resources, done: in
 
 
 def _result(folder: Path, working_folder: Path) -> pd.DataFrame:
-    table = Run(working_folder / folder).recommended()
+    table = (stored := Run(working_folder / folder)).record_of(stored.best)
     table.attrs["run"] = str(folder)
     return table
 

@@ -1,16 +1,45 @@
-"""Genomes from an earlier run or an exported table, fitted to a new space."""
+"""`--start-from`: the trials of an earlier run, and its best genomes or a table's, fitted to a new space."""
 
+import contextlib
+import itertools
 from pathlib import Path
 
 import numpy as np
 
 from evohtm.errors import InputError
+from evohtm.genes import exact_key
 from evohtm.inputs import Params, PathLike, flatten, read_records
 from evohtm.objectives import Fitness
 from evohtm.observer import Observer
 from evohtm.reporting.formats import records
 from evohtm.reporting.run import Run
 from evohtm.space import Space
+from evohtm.storage import store
+from evohtm.tasks.problem import Problem
+from evohtm.trial import Trial
+
+
+def inherit_trials(folder: Path, problem: Problem, observer: Observer) -> list[Trial]:
+    """Return the earlier run's trials that this run could have made: the same objective on the same parameters."""
+    run, space = store.read(folder), problem.space
+    before, fingerprint = run.record.space, run.record.fingerprint
+    same = all(getattr(before, key) == getattr(space, key) for key in ("command", "argv"))
+    same &= (before.experiment or "").rpartition(":")[2] == (space.experiment or "").rpartition(":")[2]
+    same &= all(problem.experiment.digest(part) == digest for part, digest in fingerprint.items())
+    same &= problem.experiment.fingerprint.keys() <= fingerprint.keys()
+    trials: list[Trial] = []
+    for trial in [*run.having("inherited"), *run.trials] if same else ():
+        if trial.status == "ok" and all(isinstance(trial.metrics.get(name), float) for name in space.objectives):
+            with contextlib.suppress(InputError):
+                genome = space.genome_of(params := before.fixed | trial.genome)
+                if exact_key(space.fixed | genome) == exact_key(params):
+                    curve = trial.curve if next(iter(before.objectives)) == next(iter(space.objectives)) else ()
+                    trials.append(trial._replace(genome=genome, purpose="inherited", generation=-1, curve=curve))
+    valid = space.valid(space.encoding.points([trial.genome for trial in trials]))
+    trials = [trial._replace(number=-1 - n) for n, trial in enumerate(itertools.compress(trials, valid))]
+    if trials:
+        observer.note(f"{len(trials):,} trials of {folder} count here too, since they measured the same thing.")
+    return trials
 
 
 def read_starters(source: PathLike, space: Space, observer: Observer) -> list[Params]:

@@ -14,6 +14,7 @@ from evohtm.cli.progress import Notes, SearchProgress
 from evohtm.errors import InputError
 from evohtm.inputs import Params, parse_value
 from evohtm.outputs import show, show_estimate
+from evohtm.reporting.formats import records
 from evohtm.reporting.run import Run
 from evohtm.storage import store
 
@@ -63,13 +64,39 @@ def _overview(run: dict[str, Any]) -> list[str]:
     return [run["run"], run["state"], f"{run['generations']}/{run['budget']}", str(run["failed"]), score]
 
 
-def export(run: str, top: int | None, pareto: bool, all: bool, format: str | None, output: str | None) -> None:
+def export(run: str, format: str | None, output: str | None, **chosen: Any) -> None:
     if output is None:
         kind = format_for(format, None)
-        sys.stdout.write(Selection(run, top, pareto, all).text(kind))
+        sys.stdout.write(Selection(run, *(chosen[key] for key in ("top", "pareto", "all", "trial"))).text(kind))
     else:
-        evohtm.export(run, top=top, pareto=pareto, all=all, format=format, output=output)
+        evohtm.export(run, format=format, output=output, **chosen)
         print(f"Wrote {output}", file=sys.stderr)
+
+
+def confirm(run: str, trial: int, workers: int | None) -> None:
+    evohtm.confirm(run, trial=trial, workers=workers, observer=Notes())
+    display.genome(stored := Run(run), stored.of_trial(trial))
+    print(f"\nExport:  {stored.command('export', f'--trial {trial} -o chosen.toml')}")
+
+
+def compare(runs: list[str], output: str | None, workers: int | None) -> None:
+    plot = output or Path(runs[0], "compare.png")
+    table = evohtm.compare(*runs, output=plot, workers=workers, observer=Notes())
+    winners, agreeing = records(table), table.attrs["agreeing"]
+    genes = [
+        (n, *("" if w[n] is None else show(w[n]) for w in winners), "yes" * (n in agreeing))
+        for n in table.attrs["genes"]
+    ]
+    display.rows(["gene", *runs, "agree"], genes)
+    names = [
+        "score",
+        *(name for name in winners[0] if f"{name}_stderr" in table and name != "gain_over_first"),
+        "feasible",
+    ]
+    display.rows(["metric", *runs], [(n, *(show_estimate(w[n], w.get(f"{n}_stderr")) for w in winners)) for n in names])
+    for note in table.attrs["notes"]:
+        display.paragraph(note)
+    print(f"Wrote {plot}")
 
 
 def evaluate(set: list[str], json: bool, **options: Any) -> None:

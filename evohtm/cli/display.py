@@ -8,7 +8,7 @@ import pandas as pd
 import tabulate
 
 from evohtm.outputs import one_line
-from evohtm.reporting.run import Run
+from evohtm.reporting.run import Best, Run
 from evohtm.reporting.summary import summarize, without_result
 
 MAX_CAUSES = 8
@@ -29,6 +29,15 @@ def table(cells: pd.DataFrame) -> None:
     rows(list(cells.columns), cells.to_numpy().tolist())
 
 
+def genome(stored: Run, best: Best) -> None:
+    """Print a genome's genes and metrics, and what there is to say about them."""
+    summary = summarize(stored, best)
+    table(summary.parameters[~summary.parameters["parameter"].isin(stored.space.fixed)])
+    table(summary.metrics)
+    for note in summary.notes:
+        paragraph(note)
+
+
 def run(stored: Run) -> None:
     """How it stands, its best genome, its failures, and what to do next."""
     progress = f"{stored.generations} of {stored.budget} generations, {len(stored.trials):,} trials"
@@ -36,11 +45,9 @@ def run(stored: Run) -> None:
         progress += f" ({stopped:,} stopped early)"
     print(f"{stored.folder}: {stored.state}, {progress}\n")
     if stored.best:
-        summary = summarize(stored, stored.best)
-        table(summary.parameters[~summary.parameters["parameter"].isin(stored.space.fixed)])
-        table(summary.metrics)
-    for note in summary.notes if stored.best else [without_result(stored)]:
-        paragraph(note)
+        genome(stored, stored.best)
+    else:
+        paragraph(without_result(stored))
     if failures := stored.failures():
         print(f"\nTrials without a result: {sum(count for _, count, _ in failures):,}")
         for cause, count, first in failures[:MAX_CAUSES]:

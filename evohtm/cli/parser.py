@@ -69,8 +69,21 @@ def build_parser() -> Parser:
     records.add_argument("--top", type=int, metavar="N", help="the N best genomes")
     records.add_argument("--pareto", action="store_true", help="the Pareto front")
     records.add_argument("--all", action="store_true", help="every search evaluation")
+    records.add_argument("--trial", type=int, metavar="N", help="the genome of this trial")
     export.add_argument("--format", metavar="csv|json|md|tex|toml", help="default: the extension of -o, else md")
     export.add_argument("-o", "--output", metavar="FILE", help="default: standard output")
+
+    confirm = command("confirm", "measure a chosen trial's genome on fresh seeds")
+    confirm.add_argument("run", metavar="RUN", help="the run folder")
+    confirm.add_argument("--trial", type=int, required=True, metavar="N", help="as `export --pareto` lists it")
+    _add_workers(confirm)
+
+    compare = command("compare", "measure the winners of several runs on shared fresh seeds")
+    compare.add_argument("runs", nargs="+", metavar="RUN", help="two run folders or more")
+    compare.add_argument(
+        "-o", "--output", metavar="FILE", help="the plot of their progress (default: compare.png in the first run)"
+    )
+    _add_workers(compare)
 
     evaluate = command("evaluate", "measure one genome")
     evaluate.add_argument("space", nargs="?", default="quick", metavar="SPACE", help=SPACE)

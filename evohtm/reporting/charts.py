@@ -66,11 +66,15 @@ class Chart(NamedTuple):
 
     def save(self, folder: Path) -> None:
         write_text(folder / f"{self.name}.csv", as_csv(self.data, typed=False))
+        self.save_image(*(folder / f"{self.name}.{kind}" for kind in ("pdf", "svg")))
+
+    def save_image(self, *paths: Path) -> None:
+        """Write the chart to each path, in the format of its extension."""
         with _figure(self.size) as figure:
             self.draw(figure.add_subplot())
-            for kind in ("pdf", "svg"):
-                with replacing(folder / f"{self.name}.{kind}") as draft:
-                    figure.savefig(draft, format=kind)
+            for path in paths:
+                with replacing(path) as draft:
+                    figure.savefig(draft, format=path.suffix[1:].lower(), dpi=150)
 
 
 _METADATA = ("Creator", "Date", "Format", "Type")

@@ -43,7 +43,7 @@ def progress(trials: pd.DataFrame) -> Chart:
             axes.plot(data.index, scores, color=colour, marker="o" * (len(data) < 60), markersize=3, label=name)
         axes.set(xlabel="generation", ylabel="score", xlim=(0.5, data.index.max() + 0.5))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        _focus(axes, data.to_numpy().ravel())
+        focus(axes, data.to_numpy().ravel())
         axes.legend()
 
     return Chart("progress", "Score by generation", data.reset_index(), draw)
@@ -103,7 +103,7 @@ def gene(run: Run, trials: pd.DataFrame, best: Params, name: str) -> Chart:
         if run.best and name in run.best.estimate.genome:
             _mark(axes, place(run.best.estimate.genome[name]), best["score"])
         axes.set(xlabel=label(name), ylabel="score")
-        _focus(axes, data["score"].to_numpy())
+        focus(axes, data["score"].to_numpy())
 
     return Chart(
         _file_name("gene", str(list(run.space.genes).index(name) + 1), name), name, data, draw, size=(3.2, 2.4)
@@ -150,9 +150,9 @@ def _mark(axes: Axes, x: float, y: float) -> None:
         axes.plot(x, y, "*", color=ORANGE, markersize=13, fillstyle="none", label="best genome", zorder=1.5)
 
 
-def _focus(axes: Axes, scores: np.ndarray) -> None:
+def focus(axes: Axes, scores: np.ndarray) -> None:
     """Cut off a tail of very bad scores, which would flatten all the others."""
-    worst, poor, best = np.nanquantile(scores, (0, 0.25, 1)) if len(scores) else (0, 0, 0)
+    worst, poor, best = np.nanquantile(scores, (0, 0.25, 1)) if not np.isnan(scores).all() else (0, 0, 0)
     if best - worst > 20 * (best - poor) > 0:
         axes.set_ylim(best - 3 * (best - poor), best + 0.25 * (best - poor))
         axes.set_ylabel("score (worst cut off)")

@@ -40,7 +40,7 @@ def write_report(
         charts=charts,
         notes=notes,
         undrawn=len(run.trials) - len(plots.drawable(run, run.all())),
-        convergence=run.best and insights.last_improvement(run),
+        convergence=any(run.results) and insights.last_improvement(run),
         bounds=insights.genes_at_bounds(run, list(shares.index), allows),
         failures=failures[:MAX_CAUSES],
         other_failures=sum(count for _, count, _ in failures[MAX_CAUSES:]),
@@ -53,7 +53,7 @@ def write_report(
 
 
 def _charts(run: Run, shares: pd.Series) -> dict[str, list[Chart]]:
-    if not run.best:
+    if not run.best or not any(run.results):
         return {}
     trials, [best] = plots.drawable(run, run.all()), records(run.top(1))
     if trials["score"].isna().all():

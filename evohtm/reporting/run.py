@@ -4,12 +4,14 @@ import collections
 import functools
 import math
 import shlex
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from evohtm.errors import InputError
 from evohtm.genes import exact_key
 from evohtm.inputs import Metrics, Params, PathLike
 from evohtm.objectives import Fitness
@@ -39,6 +41,9 @@ class Run:
         self.trials = [trial for trial in stored.trials if trial.status]
         self.results: list[Metrics] = [trial.metrics if trial.status == "ok" else {} for trial in self.trials]
         self.fitness = Fitness.of(self.space.objectives, self.results)
+        self.candidates = [trial for trial in (*self.trials, *stored.having("inherited")) if trial.status == "ok"]
+        """The trials with a result, those of an earlier run included."""
+        self._confirmations = _by_genome(stored.having("confirm"))
 
     @property
     def state(self) -> Literal["running", "finished", "stopped"]:
@@ -50,12 +55,20 @@ class Run:
     @functools.cached_property
     def best(self) -> Best | None:
         if self.verdict and self.verdict.recommended.seeds:
-            estimate, confirmed = self.verdict.recommended, True
-        elif any(self.results):
-            trial = self.trials[self.fitness.ranking()[0]]
-            estimate, confirmed = Estimate.of(trial.genome, [trial]), False
-        else:
+            return self._judged(self.verdict.recommended, confirmed=True)
+        if not self.candidates:
             return None
+        trial = self.candidates[Fitness.of(self.space.objectives, [t.metrics for t in self.candidates]).ranking()[0]]
+        return self._judged(Estimate.of(trial.genome, [trial]), confirmed=False)
+
+    def of_trial(self, number: int) -> Best:
+        """Return a trial's genome with its confirmed figures or, until it has those, with the trial's own."""
+        if not (trial := next((trial for trial in self.candidates if trial.number == number), None)):
+            raise InputError(f"{self.folder}: no trial {number} has a result; `export --pareto` or `--top` lists some")
+        estimate = self._confirmed.get(exact_key(trial.genome))
+        return self._judged(estimate or Estimate.of(trial.genome, [trial]), bool(estimate))
+
+    def _judged(self, estimate: Estimate, confirmed: bool) -> Best:
         fitness = Fitness.of(self.space.objectives, [estimate.mean])
         return Best(estimate, float(fitness.score[0]), bool(fitness.feasible[0]), confirmed)
 
@@ -95,10 +108,9 @@ class Run:
         records = self._records([trial.genome for trial in self.trials], self.results)
         return pd.concat([about.iloc[:, :2], records, about.iloc[:, 2:]], axis=1)
 
-    def recommended(self) -> pd.DataFrame:
-        """One record, or none if no trial has a result."""
-        best = [self.best] if self.best else []
-        return self._estimates([b.estimate for b in best], [b.confirmed for b in best])
+    def record_of(self, best: Best | None) -> pd.DataFrame:
+        """Return one genome's record, or an empty table for None."""
+        return self._estimates([best.estimate] if best else [], [best.confirmed] if best else [])
 
     def top(self, count: int) -> pd.DataFrame:
         """A record per genome: the recommended one, then the others by their figures."""
@@ -113,23 +125,30 @@ class Run:
         entries, fitness = self._genomes()
         return self._pick(entries, fitness.front(), len(entries), bool(self.best and self.best.feasible))
 
-    @property
+    @functools.cached_property
     def _confirmed(self) -> dict[str, Estimate]:
-        estimates = (self.verdict.recommended, self.verdict.default) if self.verdict else ()
-        return {exact_key(e.genome): e for e in estimates if e and e.seeds}
+        """The estimates from fresh seeds by genome, the recommended one first."""
+        chosen = [self.verdict.recommended, self.verdict.default] if self.verdict else []
+        asked = [
+            Estimate.of(trials[0].genome, trials)
+            for trials in self._confirmations.values()
+            if len(trials) == self.space.search.report_seeds
+        ]
+        return {exact_key(e.genome): e for e in (*chosen, *asked) if e and e.seeds}
+
+    @functools.cached_property
+    def _trials_by_genome(self) -> dict[str, list[Trial]]:
+        return _by_genome(self.candidates)
 
     def _genomes(self) -> tuple[dict[str, Estimate | list[Trial]], Fitness]:
-        """Each genome's trials or, where it compares with them, its confirmed estimate; and their fitness."""
-        groups: dict[str, list[Trial]] = collections.defaultdict(list)
-        for trial, result in zip(self.trials, self.results, strict=True):
-            if result:
-                groups[exact_key(trial.genome)].append(trial)
+        """Return each genome's trials or, where it compares with them, its confirmed estimate; and their fitness."""
+        groups = self._trials_by_genome
         entries = groups | ({} if self.space.has_test_rows else self._confirmed)
         return entries, Fitness.of(self.space.objectives, [_mean(entry) for entry in entries.values()])
 
     def _pick(self, entries: dict[str, Any], order: np.ndarray, count: int, with_winner: bool = True) -> pd.DataFrame:
         keys, confirmed = list(entries), self._confirmed
-        first = [key for key in list(confirmed)[:1] if key in entries and with_winner]
+        first = [exact_key(self.best.estimate.genome)] if self.best and self.best.confirmed and with_winner else []
         chosen = list(dict.fromkeys([*first, *(keys[row] for row in order[:count])]))[:count]
         table = self._estimates([_estimate(entries[key]) for key in chosen], [key in confirmed for key in chosen])
         if self.space.has_test_rows:
@@ -139,10 +158,17 @@ class Run:
 
     def _estimates(self, estimates: list[Estimate], confirmed: list[bool]) -> pd.DataFrame:
         table = self._records([e.genome for e in estimates], [e.mean for e in estimates]).assign(confirmed=confirmed)
+        numbers = [next((t.number for t in self._trials_of(e.genome, len(estimates))), None) for e in estimates]
+        table["trial"] = pd.Series(numbers, dtype="Int64")
         errors = pd.DataFrame([e.stderr for e in estimates], dtype=float).add_suffix("_stderr")
         table = pd.concat([table, errors.loc[:, ~errors.columns.isin(table.columns)]], axis=1)
         table.attrs = {"run": str(self.folder), "fixed": self.space.fixed}
         return table
+
+    def _trials_of(self, genome: Params, lookups: int) -> Iterable[Trial]:
+        if lookups == 1:  # Grouping all trials would take longer.
+            return (t for t in self.candidates if t.genome == genome and exact_key(t.genome) == exact_key(genome))
+        return self._trials_by_genome.get(exact_key(genome), ())
 
     def _records(self, genomes: list[Params], results: list[Metrics]) -> pd.DataFrame:
         columns = {}
@@ -156,6 +182,13 @@ class Run:
         return pd.concat([pd.DataFrame(columns), metrics], axis=1).assign(
             score=fitness.score, feasible=fitness.feasible
         )
+
+
+def _by_genome(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
+    groups = collections.defaultdict(list)
+    for trial in trials:
+        groups[exact_key(trial.genome)].append(trial)
+    return dict(groups)
 
 
 def _estimate(entry: Estimate | list[Trial]) -> Estimate:

@@ -25,7 +25,7 @@ def summarize(run: Run, best: Best) -> Summary:
 def _parameters(run: Run, best: Best) -> pd.DataFrame:
     default, descriptions = run.space.default_genome or {}, run.record.descriptions
     rows = [(n, show(v), show(default.get(n, "")), descriptions.get(n, "")) for n, v in best.estimate.genome.items()]
-    if run.verdict and best.confirmed:
+    if run.verdict and best.confirmed and best == run.best:
         rows += [(name, show(value), "", description) for name, value, description in run.verdict.derived]
     for name, value in run.space.fixed.items():
         rows.append((name, show(value), show(value), f"{descriptions.get(name, '')} (fixed)".strip()))
@@ -34,7 +34,7 @@ def _parameters(run: Run, best: Best) -> pd.DataFrame:
 
 
 def _metrics(run: Run, best: Best) -> pd.DataFrame:
-    estimates = {"recommended" if best.confirmed else "best so far": best.estimate}
+    estimates = {"chosen" if best != run.best else "recommended" if best.confirmed else "best so far": best.estimate}
     verdict = run.verdict if best.confirmed else None
     if verdict and verdict.default and verdict.default.seeds:
         estimates[run.record.default_name] = verdict.default
@@ -51,16 +51,19 @@ def _metrics(run: Run, best: Best) -> pd.DataFrame:
 def _notes(run: Run, best: Best) -> list[str]:
     notes = []
     if not best.feasible and run.fitness.feasible.any():
-        notes.append(f"On fresh seeds this genome is not feasible: it misses a constraint ({_missed(run, best)}).")
+        notes.append(f"This genome is not feasible{' on fresh seeds' * best.confirmed}: {_missed(run, best)}.")
     elif not best.feasible:
         notes.append(f"No genome is feasible: none met the constraints. This one came closest ({_missed(run, best)}).")
-    if run.verdict and best.confirmed:
-        notes.append(f"Mean ± standard error over {best.estimate.seeds} fresh seeds. {run.verdict.protocol}".strip())
-        if run.verdict.default and not run.verdict.default.seeds:
+    if best.confirmed:
+        protocol = run.verdict.protocol if run.verdict else ""
+        notes.append(f"Mean ± standard error over {best.estimate.seeds} fresh seeds. {protocol}".strip())
+        if best.estimate.seeds < run.space.search.report_seeds and best != run.best:
+            notes.append("It failed on the other seeds.")
+        if run.verdict and run.verdict.default and not run.verdict.default.seeds:
             notes.append(f"The {run.record.default_name} genome failed on every seed.")
     else:
         notes.append("Not confirmed: these figures are from one search trial, and may be lucky.")
-    return notes + (run.verdict.notes if run.verdict else [])
+    return notes + (run.verdict.notes if run.verdict and best == run.best else [])
 
 
 def _missed(run: Run, best: Best) -> str:

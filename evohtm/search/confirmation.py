@@ -9,7 +9,7 @@ from evohtm.genes import exact_key
 from evohtm.inputs import Params
 from evohtm.objectives import Fitness
 from evohtm.search.acquisition import MARGIN, Constraints, WeightedScreen
-from evohtm.search.evidence import MORE_FAILURES, Evidence, choose
+from evohtm.search.evidence import MORE_FAILURES, Evidence, choose, verdict_on
 from evohtm.search.history import History, identities
 from evohtm.search.restarts import select_training_trials
 from evohtm.search.surrogate import repeatable_arithmetic
@@ -136,9 +136,5 @@ def _reproducibility_warnings(evidence: Evidence, repeat: Trial) -> list[str]:
 def _comparison(winner: Evidence, default: Evidence) -> list[str]:
     if not (gain := winner.gain_over(default)):
         return []
-    low, high = gain.interval
-    verdict = "a clear gain" if low > 0 else "no clear gain" if gain.value >= 0 else "worse"
-    verdict += "" if gain.value >= 0 else ": a clear loss" if high < 0 else ", though the loss is within the noise"
-    lead = f"{gain.value:+.3g} ± {gain.stderr:.2g}"
-    notes = [f"Against the default genome, on the same seeds, it scores {lead}, which is {verdict}."]
+    notes = [f"Against the default genome, on the same seeds, it {verdict_on(gain)}."]
     return notes + ["The default genome does not meet the constraints."] * (not default.feasible)

@@ -70,3 +70,13 @@ def choose(candidates: Sequence[Evidence], default: Evidence | None) -> Evidence
     ):
         return default
     return max(field, key=lambda evidence: (-evidence.fitness.violation[0], evidence.fitness.margin[0]))
+
+
+def verdict_on(gain: Mean) -> str:
+    """Return what a lead in score shows, as a sentence without its subject."""
+    low, high = gain.interval
+    if gain.value >= 0:
+        verdict = "a clear gain" if low > 0 else "no clear gain"
+    else:
+        verdict = "worse: a clear loss" if high < 0 else "worse, though the loss is within the noise"
+    return f"scores {gain.value:+.3g} ± {gain.stderr:.2g}, which is {verdict}"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from evohtm.genes import Gene
 from evohtm.inputs import Metrics, Params, Settings
 from evohtm.space import Space
-from evohtm.trial import Estimate, Trial
+from evohtm.trial import Estimate, Purpose, Trial
 
 
 class RunRecord(Settings):
@@ -55,8 +55,11 @@ class StoredRun(NamedTuple):
     last_verdict: Verdict | None
     trials: list[Trial]
     """Those of the search by number, finished or not."""
-    confirmations: list[Trial]
-    """The other trials."""
+    others: list[Trial]
+
+    def having(self, purpose: Purpose) -> list[Trial]:
+        """Return the trials of a purpose other than the search."""
+        return [trial for trial in self.others if trial.purpose == purpose]
 
     @property
     def done(self) -> int:

@@ -22,6 +22,7 @@ STORE, LOCK, LOG = "run.sqlite", "run.lock", "output.log"
 _JSON_FIELDS = ("genome", "metrics", "resamples", "curve")
 _FIELDS = Trial._fields[: Trial._fields.index("fixed")]
 """The columns of the table `evaluations`."""
+_SAVE = f"REPLACE INTO evaluations ({', '.join(_FIELDS)}) VALUES ({', '.join('?' * len(_FIELDS))})"
 
 
 def exists(folder: Path) -> bool:
@@ -101,8 +102,8 @@ class Store:
 
     @classmethod
     @contextlib.contextmanager
-    def open(cls, folder: Path, announce: Callable[[str], None], new: RunRecord | None = None) -> Iterator[Self]:
-        """Open the run in `folder`, or start one there with the record `new`."""
+    def open(cls, folder: Path, announce: Callable[[str], None], new: StoredRun | None = None) -> Iterator[Self]:
+        """Open the run in `folder`, or start the run `new` there."""
         with _locked(folder):
             if new and exists(folder):
                 raise InputError(f"{folder}: another process has just started a run here")
@@ -113,8 +114,7 @@ class Store:
 
     def save(self, trials: Sequence[Trial]) -> None:
         """Add trials, or replace those of the same purpose and number."""
-        rows = [[json.dumps(v) if n in _JSON_FIELDS else v for n, v in zip(_FIELDS, t, strict=False)] for t in trials]
-        self._write(f"REPLACE INTO evaluations ({', '.join(_FIELDS)}) VALUES ({', '.join('?' * len(_FIELDS))})", rows)
+        self._write(_SAVE, list(map(_row, trials)))
 
     def reopen(self, failures: Sequence[Trial]) -> None:
         """Forget these failures, the trials that were bred from them, and the verdict."""
@@ -165,12 +165,17 @@ class Store:
                     self.announce(f"Waiting for another program to finish with {self.folder / STORE}...")
 
 
-def _create(folder: Path, record: RunRecord) -> None:
+def _create(folder: Path, run: StoredRun) -> None:
     (folder / f"{STORE}-journal").unlink(missing_ok=True)  # A deleted run's journal would be played into this one.
     with _writing(folder), replacing(folder / STORE) as draft, contextlib.closing(sqlite3.connect(draft)) as database:
         database.executescript(SCHEMA)
         with database:
-            database.execute("INSERT INTO run (record) VALUES (?)", (record.as_json(),))
+            database.execute("INSERT INTO run (record) VALUES (?)", (run.record.as_json(),))
+            database.executemany(_SAVE, map(_row, run.others))
+
+
+def _row(trial: Trial) -> list[Any]:
+    return [json.dumps(value) if name in _JSON_FIELDS else value for name, value in zip(_FIELDS, trial, strict=False)]
 
 
 @contextlib.contextmanager

@@ -26,7 +26,7 @@ def stored_records(name):
 
 
 def test_a_run_of_format_1_opens_whole_and_resumes():
-    assert json.loads(cli("export", "run", "--format", "json").stdout) == stored_records("best")
+    assert json.loads(cli("export", "run", "--format", "json").stdout) == [stored_records("best")[0] | {"trial": 2}]
     assert "a stored failure" in evohtm.report("run").read_text()
     evohtm.resume("run", generations=3)
     trials = json.loads(cli("export", "run", "--all", "--format", "json").stdout)
