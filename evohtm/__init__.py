@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from evohtm.api.searching import run as run
     from evohtm.errors import InputError as InputError
     from evohtm.errors import RunError as RunError
+    from evohtm.integrations.optuna_sampler import OptunaSampler as OptunaSampler
+    from evohtm.integrations.sklearn_search import EvolutionSearchCV as EvolutionSearchCV
     from evohtm.models.estimators.pooling import StabilityClassifier as StabilityClassifier
     from evohtm.models.estimators.pooling import StabilityPooler as StabilityPooler
     from evohtm.models.estimators.rbf import SDRRBFClassifier as SDRRBFClassifier
@@ -40,13 +42,15 @@ _MODULES = {
     "api.searching": ["resume", "run"],
     "optimizer": ["Optimizer"],
     "trial": ["Trial"],
+    "integrations.optuna_sampler": ["OptunaSampler"],
+    "integrations.sklearn_search": ["EvolutionSearchCV"],
     "errors": ["InputError", "RunError"],
     "models.estimators.pooling": ["StabilityClassifier", "StabilityPooler"],
     "models.estimators.rbf": ["SDRRBFClassifier", "SDRRBFRegressor"],
     "models.estimators.scaler": ["ColumnScaler"],
     "models.pooler.model": ["Pooler"],
 }
-__all__ = [name for names in _MODULES.values() for name in names]
+__all__ = [name for names in _MODULES.values() for name in names if name != "OptunaSampler"]  # It needs an extra.
 
 
 def __getattr__(name: str) -> Any:
