@@ -56,7 +56,7 @@ class Settings(BaseModel):
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:
-        """Like `parse`, for values that include other settings too."""
+        """Check and keep those of the values that are settings of this class."""
         return cls.parse({name: values[name] for name in cls.model_fields if name in values})
 
     @classmethod
@@ -70,7 +70,7 @@ class Settings(BaseModel):
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
-    """A message about a name that is not among `known`, with the nearest one that is."""
+    """Return a message about a name that is not among `known`, with the nearest one that is."""
     folded = {option.casefold(): option for option in known}
     nearest = difflib.get_close_matches(name.rpartition(".")[2].casefold(), folded, n=1)
     options = ", ".join(list(folded.values())[:30]) or "none"
@@ -115,7 +115,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def parse_value(text: str) -> Any:
-    """A number, boolean, list or table if `text` is one as TOML writes it, else the text itself."""
+    """Return a number, boolean, list or table if `text` is one as TOML writes it, else the text itself."""
     text = text.strip()
     for convert in (int, float, lambda text: tomllib.loads(f"v = {text}")["v"]):
         try:
@@ -136,14 +136,14 @@ def plain(value: Any) -> Any:
 
 
 def flatten(nested: Any, whole: Container[str] = (), name: str = "") -> Params:
-    """The leaves of nested tables and lists, named like `a.b[0]`. What `whole` names counts as a leaf."""
+    """Return the leaves of nested tables and lists, named like `a.b[0]`. What `whole` names counts as a leaf."""
     if name in whole or not isinstance(nested, Mapping | list | tuple) or (name and not nested):
         return {name: nested}
     return {leaf: value for _, part, at in _parts(nested, name) for leaf, value in flatten(part, whole, at).items()}
 
 
 def unflatten(template: Any, flat: Mapping[str, Any], name: str = "") -> Any:
-    """A copy of `template` with the leaves that `flat` names replaced."""
+    """Return a copy of `template` with the leaves that `flat` names replaced."""
     if name in flat or not isinstance(template, Mapping | list | tuple):
         return flat.get(name, template)
     parts = {key: unflatten(part, flat, at) for key, part, at in _parts(template, name)}
@@ -159,7 +159,7 @@ def _parts(nested: Mapping[str, Any] | Sequence[Any], name: str) -> list[tuple[A
 
 
 def read_records(path: PathLike) -> list[Params]:
-    """The rows of an exported table: TOML, JSON or CSV."""
+    """Return the rows of an exported table: TOML, JSON or CSV."""
     path = Path(path)
     match path.suffix.lower():
         case ".json":

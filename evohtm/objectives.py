@@ -33,7 +33,7 @@ class Objective(Settings):
         return self.at_least is not None or self.at_most is not None
 
     def merit(self, values: np.ndarray) -> np.ndarray:
-        """The values, turned so that more is better."""
+        """Return the values, turned so that more is better."""
         if self.free_below is not None and self.at_most is not None:
             values = np.maximum(values - self.free_below, 0) / (self.at_most - self.free_below)
         return values if self.goal == "max" else -values
@@ -45,7 +45,7 @@ class Objective(Settings):
         return 0 if self.weight else -self.merit(values)
 
     def margins(self, values: np.ndarray) -> list[np.ndarray]:
-        """For each bound, how far the values are within it, relative to the bound."""
+        """Return, for each bound, how far the values are within it, relative to the bound."""
         bounds = ((self.at_least, 1), (self.at_most, -1))
         return [sign * (values - bound) / (abs(bound) or 1) for bound, sign in bounds if bound is not None]
 
@@ -69,7 +69,7 @@ class Fitness(NamedTuple):
     @classmethod
     @np.errstate(over="ignore")
     def of_table(cls, objectives: Mapping[str, Objective], values: np.ndarray) -> Self:
-        """From a table with a column per objective."""
+        """Compute the fitness of each row of a table that has a column per objective."""
         pairs = list(zip(objectives.values(), values.T, strict=True))
         merits = [objective.merit(column) for objective, column in pairs]
         score = sum(objective.weight * merit for objective, merit in zip(objectives.values(), merits, strict=True))
@@ -86,7 +86,10 @@ class Fitness(NamedTuple):
         )
 
     def take(self, rows: np.ndarray) -> Self:
-        """Some rows, for a model. A penalty such as the largest float is cut to where it can still be squared."""
+        """Return some rows, for a model.
+
+        A penalty such as the largest float is cut to where it can still be squared.
+        """
         return type(self)(*(array[rows].clip(-1e100, 1e100) for array in self))
 
     @property
@@ -100,7 +103,7 @@ class Fitness(NamedTuple):
         return np.lexsort((self.cost, -np.nan_to_num(self.score), violation, unscored))
 
     def front(self) -> np.ndarray:
-        """The feasible rows that no other beats on every objective, best score first."""
+        """Return the feasible rows that no other beats on every objective, best score first."""
         rows = self.ranking()[: self.feasible.sum()]
         if self.merits.shape[1] == 1 or not len(rows):
             return rows[:1]

@@ -8,24 +8,33 @@ from evohtm.trial import Trial
 
 
 class Observer:
-    """Subclass it to follow a search. As it is, it sends notes to the logger "evohtm"."""
+    """Hears what a search does. Subclass it and pass it as `observer`. As it is, it logs notes to "evohtm".
+
+    >>> import evohtm
+    >>> class Printer(Observer):
+    ...     def evaluated(self, trial):
+    ...         print(trial.status)
+    >>> _ = evohtm.run("forgetting", population=2, generations=1, observer=Printer())
+    ok
+    ok
+    """
 
     def note(self, text: str) -> None:
-        """Something that the user should know."""
+        """Hear `text`, which the user should know."""
         logging.getLogger("evohtm").info(text)
 
     def printed(self, output: bytes) -> None:
-        """What an objective printed, where there is no run folder to keep it."""
+        """Hear an objective's `output`, where there is no run folder to keep it."""
         self.note(output.decode(errors="replace").rstrip())
 
     def started(self, folder: Path, evaluations: int, budget: int | None, deadline: float | None) -> None:
-        """The search has `evaluations` of `budget` behind it, and ends by `deadline` on the monotonic clock."""
+        """Hear that the search in `folder` has done `evaluations` of `budget`, and ends by a monotonic `deadline`."""
 
     def evaluated(self, trial: Trial) -> None:
-        """A search trial has finished."""
+        """Hear that a `trial` of the search has finished."""
 
     def advanced(self, history: History) -> None:
-        """A generation is whole."""
+        """Hear that a generation is whole. `history.trials` holds the trials so far."""
 
     def confirming(self) -> None:
-        """The search is over, and its finalists are raced."""
+        """Hear that the search is over, and that its finalists are raced."""

@@ -13,7 +13,7 @@ from evohtm.errors import InputError
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a path to write to, which takes the place of `path` once it is complete."""
+    """Yield a path to write to, which takes the place of `path` once it is complete."""
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"{path}: a file cannot go there; name one in a folder that exists")
     if path.exists() and not path.is_file():  # A device or pipe, such as /dev/stdout.
@@ -53,7 +53,7 @@ def show(value: Any, digits: int = 5) -> str:
 
 
 def show_estimate(mean: Any, stderr: float | None) -> str:
-    """A mean with its error, both to the error's second digit."""
+    """Return a mean with its error, both to the error's second digit."""
     if not stderr or stderr < 1e-9 * abs(mean):
         return ("" if mean is None else show(mean)) + (" ± 0" if stderr is not None else "")
     decimals = 1 - math.floor(math.log10(stderr))

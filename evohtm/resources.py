@@ -24,7 +24,10 @@ def available_megabytes(root: Path = Path("/")) -> float:
 
 
 def _bytes_left(group: Path, version: int) -> int:
-    """A control group's limit less its use. Cached files count as free, since the system drops them when it must."""
+    """Return a control group's limit less its use.
+
+    Cached files count as free, since the system drops them when it must.
+    """
     limit, use, prefix = ("limit_in_bytes", "usage_in_bytes", "total_") if version == 1 else ("max", "current", "")
     left = int((group / f"memory.{limit}").read_text())
     with contextlib.suppress(OSError):
@@ -35,5 +38,5 @@ def _bytes_left(group: Path, version: int) -> int:
 
 
 def default_workers(megabytes_each: float) -> int:
-    """One per core, or as many as fit in memory."""
+    """Return how many workers to start: one per core, or as many as fit in memory."""
     return max(1, min(joblib.cpu_count(), int((available_megabytes() - WORKER_MEGABYTES) // megabytes_each)))

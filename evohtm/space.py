@@ -114,7 +114,7 @@ class Space(Settings):
         return self
 
     def changed(self, fixed: Mapping[str, Any] | None = None, **search: int | str | None) -> Self:
-        """A copy with some parameters fixed, and those search settings replaced that are not None."""
+        """Return a copy with some parameters fixed, and those search settings replaced that are not None."""
         fixed, content = plain(fixed or {}), self.model_dump(exclude_unset=True)
         content["genes"] = {name: gene for name, gene in content.get("genes", {}).items() if name not in fixed}
         content["fixed"] = self.fixed | fixed
@@ -192,7 +192,7 @@ class Space(Settings):
         return self.encoding.without_inactive([{n: self.genes[n].nearest(v) for n, v in genome.items()}], points)[0]
 
     def probes(self) -> list[Params]:
-        """Parameters that cover what the search may try: the centre, then each gene at each extreme."""
+        """Return parameters that cover what the search may try: the centre, then each gene at each extreme."""
         if not self.genes:
             return [self.fixed]
         points = [np.full(len(self.genes), 0.5)]
@@ -212,7 +212,7 @@ def bundled_spaces() -> dict[str, Path]:
 
 
 def find_space(name: PathLike) -> Path:
-    """The file that a path or a bundled name stands for."""
+    """Return the file that a path or a bundled name stands for."""
     path = Path(name)
     if path.is_file() or path.suffix or len(path.parts) > 1:
         return path

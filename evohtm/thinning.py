@@ -4,5 +4,5 @@ import numpy as np
 
 
 def evenly_spaced(count: int, most: int) -> np.ndarray:
-    """At most `most` of the numbers below `count`, from the first to the last."""
+    """Return at most `most` of the numbers below `count`, from the first to the last."""
     return np.linspace(0, count - 1, min(count, most)).astype(int)

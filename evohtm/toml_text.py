@@ -8,7 +8,7 @@ from evohtm.inputs import NONE, Params
 
 
 def toml_lines(values: Params, dotted: bool = False, prefix: str = "") -> str:
-    """A `name = value` line per entry. With `dotted`, nested tables give a line per leaf."""
+    """Return a `name = value` line per entry. With `dotted`, nested tables give a line per leaf."""
     lines = []
     for name, value in values.items():
         key = prefix + tomlkit.key(name).as_string()

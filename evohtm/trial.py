@@ -160,7 +160,7 @@ class Mean(NamedTuple):
 
     @classmethod
     def of(cls, values: Sequence[float], resamples: Sequence[Sequence[float]] = ()) -> Self:
-        """`values` has a number per seed, and `resamples` a row per seed. With one seed, the error is infinite."""
+        """Average a number per seed. `resamples` has a row per seed. With one seed, the error is infinite."""
         errors = [(statistics.stdev(values) / math.sqrt(len(values)), len(values) - 1)] if len(values) > 1 else []
         if errors and (blocks := [statistics.mean(column) for column in zip(*resamples, strict=True)])[1:]:
             errors.append((statistics.pstdev(blocks) * math.sqrt(len(blocks) - 1), len(blocks) - 1))
@@ -200,5 +200,5 @@ class Estimate(NamedTuple):
         return estimate
 
     def as_text(self) -> dict[str, str]:
-        """Each metric's mean ± error."""
+        """Return each metric's mean ± error."""
         return {name: show_estimate(mean, self.stderr[name]) for name, mean in self.mean.items()}

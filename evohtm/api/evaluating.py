@@ -31,9 +31,25 @@ def evaluate(
     argv: Sequence[str] | None = None,
     observer: Observer | None = None,
 ) -> pd.DataFrame:
-    """Measure a genome on the seeds from `seed` on. Returns each metric's mean and standard error.
+    """Measure one genome.
 
-    `attrs` holds "params", and the mean "seconds" of one evaluation.
+    Args:
+        space: A space file, a bundled name, or a dict with a space file's contents.
+        experiment: The objective, in place of the space's.
+        params: The genome, as an exported file or a dict. By default each gene's default.
+        set: Parameters to fix, by name. They beat `params`.
+        seed: The first seed.
+        repeats: How many seeds to average over.
+        workers: How many processes to use.
+        rows: For a table, which rows to measure on. Comparing genomes on the test rows spends them.
+        argv: Command-line arguments for the objective's file or command.
+        observer: Hears notes and progress. By default they go to the logger "evohtm".
+
+    Returns:
+        Each metric's `mean` and `stderr`. `attrs` holds "params", "rows" and the "seconds" of one evaluation.
+
+    >>> float(evaluate("forgetting", set={"passes": 32}, repeats=3).loc["mse", "mean"]) < 0.01
+    True
     """
     observer = observer or Observer()
     if rows not in ("test", "selection"):
@@ -72,7 +88,7 @@ def evaluate(
 
 
 def _parameters(record: Params, problem: Problem) -> Params:
-    """An exported record has results beside its genes. Anything else must hold parameters only."""
+    """Return the parameters in a record, without the results that an exported one has beside them."""
     if "score" not in record:
         return record
     genes = problem.space.genes

@@ -20,7 +20,16 @@ OVERVIEW = ["run", "state", "generations", "budget", "evaluations", "failed", "s
 
 
 def status(run: PathLike | None = None) -> pd.DataFrame:
-    """A row for the run or, without one, for each run under runs/."""
+    """Return a row on how a run stands.
+
+    Args:
+        run: The run's folder. By default there is a row for each run under runs/.
+
+    >>> import evohtm
+    >>> _ = evohtm.run("forgetting", generations=1)
+    >>> status()[["state", "evaluations"]].values.tolist()
+    [['finished', 16]]
+    """
     return pd.DataFrame(
         [describe(Run(run))] if run is not None else describe_all(), columns=[*OVERVIEW, "best", "failures"]
     )
@@ -45,7 +54,7 @@ def describe(run: Run) -> dict[str, Any]:
 
 
 def describe_all() -> list[dict[str, Any]]:
-    """Oldest first. A run that cannot be read does not hide the others."""
+    """Describe each run under runs/, oldest first. One that cannot be read does not hide the others."""
     rows = []
     for path in sorted(store.RUNS.glob(f"*/{store.STORE}"), key=lambda path: path.stat().st_mtime):
         rows.append(dict.fromkeys(OVERVIEW) | {"run": str(path.parent), "state": "unreadable"})
@@ -64,7 +73,22 @@ def export(
     format: str | None = None,
     output: PathLike | None = None,
 ) -> pd.DataFrame:
-    """The recommended genome's record, or the records asked for. With `output`, they are written there too."""
+    """Return the recommended genome's record, or the records asked for.
+
+    Args:
+        run: The run's folder.
+        top: How many of the best genomes to return.
+        pareto: Whether to return the Pareto front.
+        all: Whether to return every trial of the search.
+        trial: The number of a trial whose genome to return.
+        format: "csv", "json", "md", "tex" or "toml". By default the extension of `output`.
+        output: A file to write the records to, with the fixed parameters.
+
+    >>> import evohtm
+    >>> _ = evohtm.run("forgetting", out="run", generations=1)
+    >>> len(export("run", top=3, output="top.csv"))
+    3
+    """
     selection = Selection(run, top, pareto, all, trial)
     if output is not None:
         write_text(store.outside_the_store(Path(output)), selection.text(format_for(format, output)))
@@ -108,7 +132,7 @@ class Selection:
         return formats.summary_as(kind, summarize(run, best))
 
     def _with_fixed_parameters(self) -> pd.DataFrame:
-        """The records, each with all that it takes to rebuild its model."""
+        """Return the records, each with all that it takes to rebuild its model."""
         taken = {*self.table, *RESERVED}
         fixed = {FIXED_MARK * (name in taken) + name: value for name, value in self.run.space.fixed.items()}
         return pd.concat(

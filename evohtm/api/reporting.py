@@ -14,7 +14,18 @@ from evohtm.trial import seeds
 
 
 def report(run: PathLike, *, output: PathLike | None = None, figures: PathLike | None = None) -> Path:
-    """Write the HTML report, by default into the run folder, and each plot into `figures`. Returns its path."""
+    """Write the HTML report on a run, and return its path.
+
+    Args:
+        run: The run's folder.
+        output: The file to write. By default report.html in that folder.
+        figures: A folder for each plot as PDF and SVG, with its data as CSV.
+
+    >>> import evohtm
+    >>> _ = evohtm.run("forgetting", out="run", generations=1)
+    >>> report("run").name
+    'report.html'
+    """
     stored, plot_data, notes = Run(run), [], []
     experiment = None if stored.space.experiment in BUILT_IN else Experiment()
 

@@ -45,7 +45,16 @@ PASSES = (16, 32, 64, 128, 256)
 
 
 def reproduce(paper: str, *, out: PathLike | None = None, observer: Observer | None = None) -> pd.DataFrame:
-    """Repeat "stability" or "forgetting". `attrs` holds the "method" and the "files" that were written."""
+    """Repeat a paper's experiments, and return its tables. `attrs` holds the "method" and the "files" written.
+
+    Args:
+        paper: "stability" or "forgetting".
+        out: The folder for the files. By default runs/reproduce-PAPER.
+        observer: Hears notes and progress. By default they go to the logger "evohtm".
+
+    >>> reproduce("forgetting")["network"].tolist()[:2]
+    ['SDR-RBF', 'plain']
+    """
     if paper not in BUILT_IN:
         raise InputError(unknown("paper", paper, BUILT_IN))
     folder = make_folder(Path(out) if out is not None else RUNS / f"reproduce-{paper}")

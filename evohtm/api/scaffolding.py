@@ -48,9 +48,24 @@ def init(
     argv: Sequence[str] | None = None,
     observer: Observer | None = None,
 ) -> pd.DataFrame:
-    """Write a space: a copy of `source`, one for that script, or one for `data`. Returns each column's role.
+    """Write a space file to edit.
 
-    `set` holds further settings of the table, such as "data.decimal".
+    Args:
+        file: The file to write, which must not exist.
+        source: A space to copy, or a Python file to tune. By default "quick".
+        data: A table to learn from.
+        label: Its column that names the object or holds the target.
+        group: Its column that names the subject, which no split divides.
+        order: Its column that gives the time.
+        set: Further settings of the table, such as "data.decimal".
+        argv: Command-line arguments for the Python file.
+        observer: Hears notes and progress. By default they go to the logger "evohtm".
+
+    Returns:
+        For a table, each column's role.
+
+    >>> init("digits.toml", data="sklearn:digits", label="digit")["role"].iloc[-1]
+    'label'
     """
     file, observer, roles = Path(file), observer or Observer(), {}
     if file.exists():
@@ -91,7 +106,7 @@ def _render(template: str, file: Path, **values: Any) -> str:
 
 
 def _copy(file: Path, original: Path) -> str:
-    """With its comments, and with paths that lead to the same files from the new place."""
+    """Return a space's text with its comments, and with paths that lead to the same files from the new place."""
     space, document = read_space(original)[0], tomlkit.parse(read_text(original))
     if space.experiment and (original.parent / space.experiment.rpartition(":")[0]).is_file():
         document["experiment"] = _relative(original.parent / space.experiment, file)
@@ -103,7 +118,7 @@ def _copy(file: Path, original: Path) -> str:
 
 
 def _for_data(file: Path, source: PathLike | None, data: Params, dataset: Dataset) -> str:
-    """The genes are those of the bundled space on digits, with the encoder's size fitted to the columns."""
+    """Return a space for a table, with the genes of a bundled one and an encoder that fits the columns."""
     experiment = read_space(source)[0].experiment if source else "forgetting" if dataset.continuous else "stability"
     if experiment not in BUILT_IN:
         raise InputError(f"{source}: with --data, --from needs a space of the experiment stability or forgetting")
@@ -140,7 +155,7 @@ def _for_data(file: Path, source: PathLike | None, data: Params, dataset: Datase
 
 
 def _for_script(file: Path, script: Path, argv: Sequence[str], observer: Observer) -> str:
-    """A module for htm.core's optimiser is loaded in a worker, to learn its `default_parameters`."""
+    """Return a space for a script. A module for htm.core's optimiser is loaded to learn its parameters."""
     source = read_bytes(script)
     try:
         names = {node.name for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)}
@@ -166,7 +181,7 @@ def _for_script(file: Path, script: Path, argv: Sequence[str], observer: Observe
 
 
 def _around(name: str, default: Any) -> Params | None:
-    """A range around a default, of the same type and sign. What is named like a fraction stays within 1."""
+    """Return a range around a default, of the same type and sign. What is named like a fraction stays within 1."""
     if isinstance(default, bool) or not isinstance(default, int | float) or not math.isfinite(default):
         return None
     size = abs(default)

@@ -51,7 +51,34 @@ def run(
     argv: Sequence[str] | None = None,
     observer: Observer | None = None,
 ) -> pd.DataFrame:
-    """Start a search. Returns the recommended genome's record, with the run's folder in `attrs["run"]`."""
+    """Start a search, store it in a folder, and confirm its winner on fresh seeds.
+
+    Args:
+        space: A space file, a bundled name, or a dict with a space file's contents.
+        experiment: The objective, in place of the space's: a function, or "file.py:function" or "module:function".
+        out: The run's folder. By default a new one under runs/.
+        resume: Whether to continue the run in `out`, if there is one.
+        seed: The same seed gives the same run.
+        population: Trials per generation.
+        generations: The budget in generations.
+        trials: The budget in evaluations, for the search and the choice of the winner together.
+        lag: How many trials may still be running when more are bred. Twice the workers keeps them all busy.
+        time: How long to search, such as "90s" or "1h30m". With no other budget, the search goes on until then.
+        workers: How many processes to use. By default one per core, or as many as fit in memory.
+        scheduler: A Dask scheduler's address, to use its workers instead.
+        start_from: An earlier run, whose trials count if they measured the same thing, or a table of genomes.
+        set: Parameters to fix, by name.
+        argv: Command-line arguments for the objective's file or command.
+        observer: Hears notes and progress. By default they go to the logger "evohtm".
+
+    Returns:
+        The recommended genome's record, with the run's folder in `attrs["run"]`.
+
+    >>> space = {"genes": {"x": {"low": -5, "high": 5}}, "objectives": {"loss": {"goal": "min"}}}
+    >>> best = run(space, experiment=lambda params: (params["x"] - 2) ** 2, trials=40)
+    >>> round(best["x"].item(), 1)
+    2.0
+    """
     observer = observer or Observer()
     resources, here = Resources(workers, scheduler, _deadline(time)), Path.cwd()
     budget = _budget(generations, trials)
@@ -115,7 +142,25 @@ def resume(
     scheduler: str | None = None,
     observer: Observer | None = None,
 ) -> pd.DataFrame:
-    """Continue a run. `generations` is its new total or, as in "+10", what to add to its budget."""
+    """Continue a run, to the same results as if it had never stopped.
+
+    Args:
+        run: The run's folder.
+        experiment: The objective again, if the run was started with a Python function.
+        generations: A new total or, as in "+10", what to add to the budget.
+        trials: The same, in evaluations.
+        time: How long to search, such as "90s" or "1h30m". With no other budget, the search goes on until then.
+        workers: How many processes to use. By default one per core, or as many as fit in memory.
+        scheduler: A Dask scheduler's address, to use its workers instead.
+        observer: Hears notes and progress. By default they go to the logger "evohtm".
+
+    Returns:
+        The recommended genome's record.
+
+    >>> _ = run("forgetting", out="run", generations=1)
+    >>> resume("run", generations="+1")["confirmed"].item()
+    True
+    """
     observer, resources, here = observer or Observer(), Resources(workers, scheduler, _deadline(time)), Path.cwd()
     with Store.open(store.require(Path(run)), observer.note) as writer:
         stored = store.read(writer.folder)

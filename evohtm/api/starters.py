@@ -43,7 +43,7 @@ def inherit_trials(folder: Path, problem: Problem, observer: Observer) -> list[T
 
 
 def read_starters(source: PathLike, space: Space, observer: Observer) -> list[Params]:
-    """The best of them, for at most half of the first population."""
+    """Return the best genomes of a run or a table, for at most half of the first population."""
     count = space.search.population // 2
     rows = records(Run(source).top(count)) if Path(source).is_dir() else read_records(source)
     rows = [flatten(row, space.genes) for row in rows]

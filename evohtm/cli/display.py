@@ -39,7 +39,7 @@ def genome(stored: Run, best: Best) -> None:
 
 
 def run(stored: Run) -> None:
-    """How it stands, its best genome, its failures, and what to do next."""
+    """Print how a run stands, its best genome, its failures, and what to do next."""
     progress = f"{stored.generations} of {stored.budget} generations, {len(stored.trials):,} trials"
     if stopped := sum(trial.status == "stopped" for trial in stored.trials):
         progress += f" ({stopped:,} stopped early)"

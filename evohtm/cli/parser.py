@@ -22,7 +22,7 @@ class Version(argparse.Action):
 
 
 def parse(arguments: Sequence[str]) -> dict[str, Any]:
-    """The command and its options. What follows `--` is for the objective."""
+    """Return the command and its options. What follows `--` is for the objective."""
     words, parser = list(arguments), build_parser()
     if "--" not in words[2:] or words[0] not in ("run", "evaluate", "init"):
         return vars(parser.parse_args(words))

@@ -77,7 +77,7 @@ class WorkerProcess:
         return self.connection in ready
 
     def _collect_output(self) -> bool:
-        """Returns whether any process could still print more."""
+        """Read what has been printed, and return whether any process could still print more."""
         printed = self.process.stdout.read(MAX_OUTPUT)
         self.output += printed or b""
         del self.output[:-MAX_OUTPUT]
@@ -123,6 +123,6 @@ class WorkerProcess:
 
 
 def _own_megabytes(process: psutil.Process) -> float:
-    """Its private pages and, where the system can tell, its share of the others."""
+    """Return a process's private memory and, where the system can tell, its share of the rest."""
     memory = process.memory_full_info()
     return getattr(memory, "pss", memory.uss) / 1e6

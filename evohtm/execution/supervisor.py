@@ -123,7 +123,7 @@ class Supervisor:
         raise Lost("crashed", f"the process {how}", elapsed)
 
     def take_output(self) -> bytes:
-        """What the process has printed since the last call, or the end of it."""
+        """Return what the process has printed since the last call, or the end of it."""
         output, self.output[:] = bytes(self.output), b""
         return output
 

@@ -14,7 +14,7 @@ ZERO, ONE = np.uint64(0), np.uint64(1)
 
 
 def new_seed(rng: np.random.Generator) -> np.uint64:
-    """A seed for `random_word`."""
+    """Return a seed for `random_word`."""
     return rng.integers(2**64, dtype=np.uint64)
 
 
@@ -25,19 +25,19 @@ def popcount(_: Any, word: Any) -> Any:
 
 @intrinsic
 def lowest_bit(_: Any, word: Any) -> Any:
-    """The position of the lowest set bit."""
+    """Return the position of the lowest set bit."""
     return emits(types.int64(types.uint64), lambda e: e.builder.cttz(e.values[0], ir.IntType(1)(0)))
 
 
 @step
 def bit(position: int) -> np.uint64:
-    """A word with one bit set: the one that `position` has within its word."""
+    """Return a word with one bit set: the one that `position` has within its word."""
     return ONE << np.uint64(position & 63)
 
 
 @step
 def random_word(seed: np.uint64, index: int) -> np.uint64:
-    """Word number `index` of the SplitMix64 stream that starts at `seed`."""
+    """Return word number `index` of the SplitMix64 stream that starts at `seed`."""
     word = seed + np.uint64(index + 1) * np.uint64(0x9E3779B97F4A7C15)
     word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -51,7 +51,7 @@ def random_below(seed: np.uint64, index: int, bound: int) -> int:
 
 @step
 def extract(word: np.uint64, mask: np.uint64) -> np.uint64:
-    """The bits of `word` that `mask` selects, moved together at the low end."""
+    """Return the bits of `word` that `mask` selects, moved together at the low end."""
     packed, word = ZERO, word & mask
     while word:
         packed |= bit(popcount(mask & (bit(lowest_bit(word)) - ONE)))
@@ -61,7 +61,7 @@ def extract(word: np.uint64, mask: np.uint64) -> np.uint64:
 
 @step
 def deposit(packed: np.uint64, mask: np.uint64) -> np.uint64:
-    """The inverse of `extract`: the low bits of `packed`, spread over the set bits of `mask`."""
+    """Return the inverse of `extract`: the low bits of `packed`, spread over the set bits of `mask`."""
     word = ZERO
     while packed and mask:
         word |= (packed & ONE) << np.uint64(lowest_bit(mask))

@@ -38,7 +38,7 @@ class Classifier(NamedTuple):
         return cls(weights, gains)
 
     def predict(self, codes: np.ndarray) -> np.ndarray:
-        """For each row of active columns, the label with the largest product of weights."""
+        """Return, for each row of active columns, the label with the largest product of weights."""
         labels = np.empty(len(codes), np.int64)
         _predict(np.log(self.weights.T, order="C"), codes, np.empty(len(self.weights), np.float32), labels)
         return labels

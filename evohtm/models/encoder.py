@@ -33,7 +33,7 @@ class TableParameters(PoolerParameters):
     dwell: int = Field(20, ge=1, description="Cycles spent on an object")
 
     def pooler(self, columns: int) -> PoolerParameters:
-        """Each column gets an equal share of `enc_size`, and at least two bits."""
+        """Return the pooler's parameters. Each column gets an equal share of `enc_size`, and at least two bits."""
         share = max(2, self.enc_size // columns) if self.encode else 1
         return PoolerParameters.pick(self.model_dump() | {"enc_size": share * columns})
 
@@ -89,7 +89,7 @@ class Encoder:
         return (slice(start, start + length) for start in range(0, rows, length))
 
     def stream(self, labels: np.ndarray, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-        """The order of training. Rows that are a sequence have `groups`, if only one."""
+        """Return the order of training. Rows that are a sequence have `groups`, if only one."""
         p = self.parameters
         cycles = p.cycles(len(labels))
         if p.play == "objects" or (p.play == "auto" and groups is None):

@@ -29,7 +29,7 @@ class State(NamedTuple):
 
 
 class Perceptron:
-    """`low` and `high` bound the inputs, for pre-training."""
+    """A perceptron with one hidden layer. `low` and `high` bound the inputs, for pre-training."""
 
     def __init__(
         self,

@@ -41,7 +41,7 @@ class Scales(NamedTuple):
         return np.array([len(categories) for categories in self.categories], np.int64)
 
     def positions(self, table: pd.DataFrame) -> np.ndarray:
-        """Numbers as 0 to 1, clipped, and categories by index. NaN stands for a cell that says nothing."""
+        """Return numbers as 0 to 1, clipped, and categories by index. NaN stands for a cell that says nothing."""
         positions = np.empty(table.shape, np.float32)
         for i, (name, column) in enumerate(table.items()):
             if self.categories[i]:
@@ -54,7 +54,7 @@ class Scales(NamedTuple):
         return positions
 
     def dense(self, positions: np.ndarray) -> np.ndarray:
-        """Positions as coordinates: categories one-hot, and the mean in place of a missing number."""
+        """Return positions as coordinates: categories one-hot, and the mean in place of a missing number."""
         columns = [
             column[:, None] == np.arange(count) if count else np.where(np.isnan(column), middle, column)
             for column, count, middle in zip(positions.T, self.category_counts, self.middle, strict=True)
@@ -72,14 +72,14 @@ class Scales(NamedTuple):
 
 
 def _range(values: np.ndarray) -> tuple[float, float]:
-    """The least and greatest value, ignoring any so far out that the rest would all look alike."""
+    """Return the least and greatest value, ignoring any so far out that the rest would all look alike."""
     first, last = np.quantile(values, (0.01, 0.99), method="inverted_cdf")
     near = values[(values >= 2 * first - last) & (values <= 2 * last - first)] if last > first else values
     return near.min(), near.max()
 
 
 def _numbers(name: Any, column: pd.Series) -> np.ndarray:
-    """The column as floats, with NaN for the missing. Times and durations count in seconds."""
+    """Return the column as floats, with NaN for the missing. Times and durations count in seconds."""
     if column.dtype.kind == "M":
         column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
     try:
@@ -92,7 +92,10 @@ def _numbers(name: Any, column: pd.Series) -> np.ndarray:
 
 
 def _category_indices(name: Any, column: pd.Series, categories: list[str]) -> np.ndarray:
-    """Each cell's place among the categories, or -1. A cell that is a number matches by value: 1 is 1.0 and True."""
+    """Return each cell's place among the categories, or -1.
+
+    A cell that is a number matches by value: 1 is 1.0 and True.
+    """
     codes, cells = pd.factorize(column)
     by_text = {text: index for index, text in enumerate(categories)}
     are_numbers, by_value = [isinstance(cell, Real | np.bool_) for cell in cells], {}

@@ -17,7 +17,7 @@ class SDRs(NamedTuple):
 
     @classmethod
     def from_indices(cls, indices: np.ndarray) -> Self:
-        """From a table with the active bits of an SDR in each row. Negative entries are left out."""
+        """Build a batch from a table with an SDR's active bits in each row. Negative entries are left out."""
         present = indices >= 0
         return cls._from_counts(indices[present], present.sum(axis=1))
 
@@ -36,12 +36,12 @@ class SDRs(NamedTuple):
 
 @numba.njit(inline="always")  # A step may not return a view.
 def active_bits(sdrs: SDRs, row: int) -> np.ndarray:
-    """One row's bits. Row -1 has none."""
+    """Return one row's bits. Row -1 has none."""
     return sdrs.bits[sdrs.starts[max(row, 0)] : sdrs.starts[row + 1]]
 
 
 def add_random_bits(taken: np.ndarray, count: int, size: int, rng: np.random.Generator) -> np.ndarray:
-    """Each row of `taken`, followed by `count` random numbers below `size` that are new to that row."""
+    """Return each row of `taken`, followed by `count` random numbers below `size` that are new to that row."""
     table = np.empty((len(taken), taken.shape[1] + count), np.int32)
     table[:, : taken.shape[1]] = taken
     _fill(table, taken.shape[1], np.full(size, -1, np.int32), new_seed(rng))

@@ -33,7 +33,7 @@ def round_up(size: int, multiple: int = LANES) -> int:
 
 
 def sizes(layout: Layout) -> list[int]:
-    """The bytes that each array of a layout takes."""
+    """Return the bytes that each array of a layout takes."""
     return [round_up(math.prod(shape) * np.dtype(dtype).itemsize, CACHE_LINE) for shape, dtype in layout.values()]
 
 
@@ -79,7 +79,7 @@ class Emitter:
         return self.builder.shuffle_vector(first, empty, ir.VectorType(_INDEX, vector.lanes)(None))
 
     def address(self, pointee: Any) -> Any:
-        """The address of the first argument's element that the second argument names."""
+        """Return the address of the first argument's element that the second argument names."""
         array = self.context.make_array(self.types[0])(self.context, self.builder, self.values[0])
         element = self.builder.gep(array.data, [self.scalar(1, types.intp)])
         return self.builder.bitcast(element, pointee.as_pointer())
@@ -90,7 +90,7 @@ class Emitter:
 
 
 def emits(signature: Any, emit: Callable[[Emitter], Any]) -> tuple[Any, Callable[..., Any]]:
-    """What a Numba intrinsic returns: its signature, and the function that writes its code."""
+    """Return what a Numba intrinsic returns: its signature, and the function that writes its code."""
     return signature, lambda *call: emit(Emitter(*call))
 
 
@@ -126,7 +126,7 @@ def splat(_: Any, value: Any) -> Any:
 
 @intrinsic
 def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
-    """`chosen` in the lanes whose bit is set in `mask`, and the vector `other` in the rest."""
+    """Return `chosen` in the lanes whose bit is set in `mask`, and the vector `other` in the rest."""
 
     def emit(e: Emitter) -> Any:
         lanes = e.builder.bitcast(e.scalar(0, types.uint64), _MASK)
@@ -143,7 +143,7 @@ def to_float(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
-    """`left * right + addend` on float32 lanes, rounded once."""
+    """Return `left * right + addend` on float32 lanes, rounded once."""
     return emits(
         left(left, right, addend),
         lambda e: e.call(f"llvm.fma.v{LANES}f32", *(e.vector(i, left) for i in range(3))),
@@ -157,14 +157,14 @@ def to_bytes(_: Any, words: Any) -> Any:
 
 @intrinsic
 def reinterpret(_: Any, vector: Any) -> Any:
-    """The bits of float32 lanes as int32 lanes, or the other way round."""
+    """Return the bits of float32 lanes as int32 lanes, or the other way round."""
     other = types.int32 if vector.dtype == types.float32 else types.float32
     return emits(Vector(other)(vector), lambda e: e.builder.bitcast(e.values[0], e.result))
 
 
 @intrinsic
 def total(_: Any, vector: Any) -> Any:
-    """The sum of float32 lanes, added in halves so that every processor rounds alike."""
+    """Return the sum of float32 lanes, added in halves so that every processor rounds alike."""
 
     def emit(e: Emitter) -> Any:
         lanes = e.values[0]

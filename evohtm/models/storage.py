@@ -52,7 +52,7 @@ class Storable:
 
     @classmethod
     def from_table(cls, table: "PathLike | Mapping[str, Any] | pd.DataFrame", **overrides: Any) -> Self:
-        """A new model with the parameters of an exported table. Entries that it has no use for are skipped."""
+        """Build an untrained model from an exported `table`, with `overrides`. Entries of no use are skipped."""
         if isinstance(table, str | os.PathLike):
             values = read_records(table)[0]
         else:
@@ -67,6 +67,7 @@ class Storable:
         return cls(**known | overrides)
 
     def save(self, path: PathLike) -> None:
+        """Write the model to `path`, as a NumPy archive without pickle."""
         contents = self.contents()
         arrays = {name: value for name, value in contents.items() if isinstance(value, np.ndarray)}
         header = {name: value for name, value in contents.items() if name not in arrays}
@@ -78,6 +79,7 @@ class Storable:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
+        """Read the model that `save` wrote to `path`. It goes on exactly where it stopped."""
         try:
             with np.load(path, allow_pickle=False) as archive:
                 arrays = dict(archive)

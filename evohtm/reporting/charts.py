@@ -47,7 +47,7 @@ class Chart(NamedTuple):
     size: tuple[float, float] = (4.4, 3.0)
 
     def inline_svg(self) -> str:
-        """Dense clouds of points become an image, which keeps the page small."""
+        """Return the chart as SVG for a page. Dense clouds of points become an image, which keeps it small."""
         with _figure(self.size) as figure:
             self.draw(figure.add_subplot())
             for points in figure.findobj(PathCollection):
@@ -88,13 +88,13 @@ def _figure(size: tuple[float, float]) -> Iterator[Figure]:
 
 
 def label(text: Any) -> str:
-    """Users' text, fit for an axis."""
+    """Return users' text, fit for an axis."""
     line = one_line(str(text))
     return line if len(line) <= 30 else f"{line[:29]}…"
 
 
 def draw_curves(axes: Axes, columns: Mapping[str, Any]) -> None:
-    """The first column is x, the second the truth, and the rest are fits."""
+    """Draw fitted curves. The first column is x, the second the truth, and the rest are fits."""
     (_, x), (name, truth), *fits = columns.items()
     axes.plot(x, truth, color=GREY, linewidth=4, label=name)
     for name, fit in fits:

@@ -26,13 +26,13 @@ def _columns(table: pd.DataFrame) -> dict[Any, list[Any]]:
 
 
 def records(table: pd.DataFrame) -> list[dict[Any, Any]]:
-    """Plain Python values, with None for what is missing."""
+    """Return plain Python values, with None for what is missing."""
     columns = _columns(table)
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def as_csv(table: pd.DataFrame, typed: bool = True) -> str:
-    """Text that a spreadsheet would run as a formula gets a mark. If `typed`, so does text that reads as a number."""
+    """Return a table as CSV. Text that looks like a formula, or if `typed` like a number, gets a mark."""
 
     @functools.cache
     def marked(text: str) -> str:
@@ -53,7 +53,7 @@ def as_csv(table: pd.DataFrame, typed: bool = True) -> str:
 
 
 def as_json(rows: list[dict[Any, Any]]) -> str:
-    """An array with a record per line. pandas' own writer would round the numbers."""
+    """Return an array with a record per line. pandas' own writer would round the numbers."""
     return "[\n" + ",\n".join(json.dumps(row, ensure_ascii=False) for row in rows) + "\n]\n"
 
 
@@ -62,12 +62,12 @@ def as_toml(table: pd.DataFrame) -> str:
 
 
 def escape_markdown(text: str) -> str:
-    """Underscores inside a word mean nothing to Markdown, and are left alone."""
+    """Escape text for Markdown. Underscores inside a word mean nothing to it, and are left alone."""
     return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
 
 
 def escape_latex(text: str) -> str:
-    """A character that LaTeX cannot set without a package is written as its code point."""
+    """Escape text for LaTeX. A character that would need a package is written as its code point."""
     plain = _NEEDS_A_PACKAGE.sub(lambda match: f"<U+{ord(match[0]):04X}>", unicodedata.normalize("NFC", one_line(text)))
     escaped = unicode_to_latex(plain, unknown_char_policy="unihex", unknown_char_warning=False)
     # After the line break that ends a row, [ and * would be read as its arguments.
@@ -84,13 +84,13 @@ def as_markdown(table: pd.DataFrame) -> str:
 
 
 def as_latex(table: pd.DataFrame) -> str:
-    """A tabular that needs no package."""
+    """Return a tabular that needs no package."""
     text = _text_cells(table, escape_latex).to_latex(index=False, escape=False)
     return re.sub(r"^\\(top|mid|bottom)rule$", r"\\hline", text, flags=re.MULTILINE)
 
 
 def summary_as(kind: str, summary: Summary) -> str:
-    """Laid out as the paper's Table 1, then the metrics."""
+    """Return a summary as Markdown or LaTeX: laid out as the paper's Table 1, then the metrics."""
     write, escape = (as_markdown, escape_markdown) if kind == "md" else (as_latex, escape_latex)
     parts = [write(summary.parameters[["parameter", "value", "description"]]), write(summary.metrics)]
     return ("\n" if kind == "md" else "\n\\medskip\n").join([*parts, *(f"{escape(note)}\n" for note in summary.notes)])

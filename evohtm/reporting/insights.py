@@ -25,7 +25,7 @@ NEGLIGIBLE = 0.01
 
 
 def importances(run: Run) -> pd.Series:
-    """The share of the variation in the ranks of unseen trials that each gene explains, largest first.
+    """Return the share of the variation in the ranks of unseen trials that each gene explains, largest first.
 
     It is measured by shuffling the gene. Genes whose effect could be chance are left out.
     """
@@ -58,7 +58,7 @@ def _clearly_positive(values: np.ndarray) -> bool:
 
 
 def genes_at_bounds(run: Run, names: Sequence[str], allows: Callable[[Params], bool]) -> list[str]:
-    """A note for each of these genes on which most of the ten best genomes sit at a bound that could be moved."""
+    """Return a note for each of these genes whose ten best genomes mostly sit at a bound that could be moved."""
     winners, notes = run.top(10), []
     for name in names:
         if (gene := run.space.genes[name]).low is None or gene.high is None or not run.best:

@@ -27,12 +27,12 @@ BLUE, ORANGE = COLOURS[:2]
 
 
 def drawable(run: Run, records: pd.DataFrame) -> pd.DataFrame:
-    """The records whose score and objectives fit on an axis."""
+    """Return the records whose score and objectives fit on an axis."""
     return records[~(records[["score", *run.space.objectives]].abs() > LARGEST).any(axis=1)]
 
 
 def progress(trials: pd.DataFrame) -> Chart:
-    """Infeasible trials have no say in the best score, unless there are no others."""
+    """Chart the score by generation. Infeasible trials count only if there are no others."""
     counted = (
         trials["score"].where(trials["feasible"] | (not trials["feasible"].any())).groupby(trials["generation"] + 1)
     )
@@ -50,7 +50,7 @@ def progress(trials: pd.DataFrame) -> Chart:
 
 
 def fronts(run: Run, trials: pd.DataFrame, best: Params) -> list[Chart]:
-    """A chart for each pair of objectives. Infeasible trials would only squeeze the front into a corner."""
+    """Return a chart for each pair of objectives. Infeasible trials would only squeeze the front into a corner."""
     front, trials = drawable(run, run.pareto()), trials[trials["feasible"]] if trials["feasible"].any() else trials
     shown = front.iloc[evenly_spaced(len(front), MAX_HOVERS)]
     names = [*run.space.genes, *run.space.objectives, "score"]
@@ -159,7 +159,7 @@ def focus(axes: Axes, scores: np.ndarray) -> None:
 
 
 def _plain_ticks(axis: Axis, ratio: float) -> None:
-    """Logarithmic ticks over a range, without math text, which is off so that users' names stay text."""
+    """Set logarithmic ticks without math text, which is off so that users' names stay text."""
     axis.set_major_locator(LogLocator(subs=(1,) if ratio > 100 else (1, 2, 5)))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_formatter(NullFormatter())

@@ -28,7 +28,7 @@ def write_report(
     path: Path,
     figures: Path | None,
 ) -> None:
-    """`allows` says whether the model takes some parameters."""
+    """Write the report, and its figures if asked. `allows` says whether the model takes some parameters."""
     shares = insights.importances(run)
     charts = _charts(run, shares) | {"model": [plots.model_plot(item) for item in plot_data]}
     environment = jinja2.Environment(loader=jinja2.PackageLoader("evohtm.reporting"), autoescape=True, trim_blocks=True)

@@ -73,7 +73,7 @@ class Run:
         return Best(estimate, float(fitness.score[0]), bool(fitness.feasible[0]), confirmed)
 
     def params(self, genome: Params) -> Params:
-        """The genes and the fixed parameters, which together rebuild the problem."""
+        """Return the genes and the fixed parameters, which together rebuild the problem."""
         return genome | self.space.fixed
 
     def command(self, verb: str, options: str = "") -> str:
@@ -92,7 +92,7 @@ class Run:
         return shlex.join(["evohtm", "run", *self.record.command, *(f"--{k}={v}" for k, v in sizes.items()), *argv])
 
     def failures(self) -> list[tuple[str, int, Trial]]:
-        """Each cause, how many trials it failed and the first of them, the commonest first."""
+        """Return each cause, how many trials it failed and the first of them, the commonest first."""
         groups = collections.defaultdict(list)
         for trial in self.trials:
             if trial.status not in ("ok", "stopped"):
@@ -102,7 +102,7 @@ class Run:
         return [(group[0].cause, len(group), group[0]) for group in ordered]
 
     def all(self) -> pd.DataFrame:
-        """A record per search evaluation, in trial order."""
+        """Return a record per search evaluation, in trial order."""
         rows = [(t.number, t.generation, t.seed, t.status, t.seconds) for t in self.trials]
         about = pd.DataFrame(rows, columns=["trial", "generation", "seed", "status", "seconds"])
         records = self._records([trial.genome for trial in self.trials], self.results)
@@ -113,12 +113,12 @@ class Run:
         return self._estimates([best.estimate] if best else [], [best.confirmed] if best else [])
 
     def top(self, count: int) -> pd.DataFrame:
-        """A record per genome: the recommended one, then the others by their figures."""
+        """Return a record per genome: the recommended one, then the others by their figures."""
         entries, fitness = self._genomes()
         return self._pick(entries, fitness.ranking(), count)
 
     def pareto(self) -> pd.DataFrame:
-        """Like `top`, for the feasible genomes that no other beats on every objective.
+        """Return a record for each feasible genome that no other beats on every objective.
 
         A feasible recommended genome is always among them, since the trials that seem to beat it may be lucky.
         """

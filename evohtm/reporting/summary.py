@@ -10,7 +10,7 @@ from evohtm.reporting.run import Best, Run
 
 
 class Summary(NamedTuple):
-    """Every cell is plain text."""
+    """A genome's tables and notes, as plain text."""
 
     parameters: pd.DataFrame
     """parameter, value, the default genome's value if there is one, description"""
@@ -77,7 +77,7 @@ def _missed(run: Run, best: Best) -> str:
 
 
 def without_result(run: Run) -> str:
-    """What to say of a run that has no best genome."""
+    """Return what to say of a run that has no best genome."""
     if run.trials and all(trial.status == "refused" for trial in run.trials):
         return "No genome is feasible: each broke a constraint before it ran. Raise the cap or narrow the genes."
     return "No trial has a result yet."

@@ -13,16 +13,20 @@ from evohtm.objectives import Fitness
 from evohtm.search.operators import CUBE, Operators, survivors, vary
 from evohtm.search.surrogate import BOWL, RUGGED, Surrogate
 
-ROUNDS = 3
-CANDIDATES = 500
+ROUNDS, CANDIDATES = 3, 500
+"""Offspring are bred on the surrogate alone for so many rounds of so many, which costs about as much as fitting it."""
 SHORTLIST = 120
-PARENTS = 8
-ROUND_PARENTS = 24
-FRONT_PARENTS = 24
-EXPLORATION = 2.5
-"""At most this many standard deviations of deviation count as merit. Trials beside the best one teach little."""
-NEARBY_EXPLORATION = 1.5
+"""The best of each round, from which the batch is picked. Their covariance is quadratic in this."""
+PARENTS, ROUND_PARENTS, FRONT_PARENTS = 8, 24, 24
+"""The first round starts from the few best trials. Later rounds and fronts need more variety."""
+EXPLORATION, NEARBY_EXPLORATION = 2.5, 1.5
+"""At most so many of the surrogate's standard deviations count as merit. Trials beside the best one teach little."""
 LEADERS = 16
+"""Their spread sets how far the offspring near the best trial may stray."""
+OPTIMISM = 0.5
+"""The standard deviations that count as merit on each objective of a front."""
+PENALTY = 10
+"""Missing a constraint by a typical margin costs so many standard deviations of the score, more than any gain."""
 MARGIN = 1.0
 """The search aims this many standard deviations of noise inside a constraint, so that ten seeds can confirm it."""
 ENOUGH_FEASIBLE = 3
@@ -30,7 +34,7 @@ ENOUGH_FEASIBLE = 3
 
 
 def compressed_scores(fitness: Fitness, steepness: float, hidden: float) -> np.ndarray:
-    """One number per trial that is easy to model, whatever the score's scale.
+    """Return one number per trial that is easy to model, whatever the score's scale.
 
     A logarithm spreads out the good scores, the more so the greater `steepness`. A floor hides how bad the
     worst are, up to the share `hidden` of them. Failures lie below it.
@@ -45,7 +49,7 @@ def compressed_scores(fitness: Fitness, steepness: float, hidden: float) -> np.n
 
 
 def typical(sizes: np.ndarray) -> float:
-    """A unit for them that is never 0."""
+    """Return the median of some sizes, or another unit for them if that is 0."""
     return max(float(np.median(sizes) or sizes.max() or 1), 1e-100)
 
 
@@ -60,10 +64,10 @@ class Constraints:
             self.model = Surrogate(genes, points[known], np.arcsinh(margins / typical(np.abs(margins))))
 
     def penalty(self, points: np.ndarray, caution: float = MARGIN) -> np.ndarray:
-        """In standard deviations of whatever it is taken from. `caution` keeps that many of noise from the edge."""
+        """Return a penalty for points that are expected within `caution` deviations of noise from a bound."""
         if not self.model:
             return np.zeros(len(points))
-        return 10 * (np.arcsinh(caution * np.sqrt(self.model.noise)) - self.model.predict(points)[0]).clip(0)
+        return PENALTY * (np.arcsinh(caution * np.sqrt(self.model.noise)) - self.model.predict(points)[0]).clip(0)
 
 
 class WeightedScreen:
@@ -84,7 +88,7 @@ class WeightedScreen:
         self.leaders, self.box, self.exploration = points[best[:LEADERS]], CUBE, EXPLORATION
 
     def nearby(self) -> Self:
-        """The same screen, for offspring that stray from the best trial about as far as the other leaders do."""
+        """Return the same screen, for offspring that stray from the best trial about as far as the other leaders do."""
         squares = (self.leaders - self.leaders[0]) ** 2
         reach = np.where(self.model.genes.categorical, 1, np.sqrt(squares.mean(axis=0)) + np.sqrt(squares.mean()) / 4)
         screen = copy.copy(self)
@@ -96,14 +100,14 @@ class WeightedScreen:
         return mean - self.model.unit * self.constraints.penalty(points), deviation
 
     def acquisition(self, points: np.ndarray) -> np.ndarray:
-        """Higher is better. Each point gets its best rank under a cautious, a middling and a bold view."""
+        """Return how worthwhile each point is: its best rank with no, some and much exploration."""
         mean, deviation = self._predict(points)
         return np.max(
             [rankdata(mean + exploration * deviation) for exploration in np.linspace(0, self.exploration, 3)], axis=0
         )
 
     def choose(self, points: np.ndarray, count: int) -> list[int]:
-        """From cautious to bold. Each pick removes the deviation around it, as its trial will, so picks spread out."""
+        """Pick points with more and more exploration. Each removes the uncertainty around it, so they spread out."""
         mean, covariance, picks = self._predict(points)[0], self.model.covariance(points), []
         for exploration in self.exploration * np.sqrt(np.linspace(0, 1, count)):
             picks.append(pick := int(np.argmax(mean + exploration * np.sqrt(covariance.diagonal().clip(0)))))
@@ -137,7 +141,7 @@ class ParetoScreen:
 
     def _optimistic_merits(self, points: np.ndarray) -> np.ndarray:
         merits = np.column_stack(
-            [mean + 0.5 * deviation for mean, deviation in (m.predict(points) for m in self.models)]
+            [mean + OPTIMISM * deviation for mean, deviation in (m.predict(points) for m in self.models)]
         )
         return merits - self.constraints.penalty(points)[:, None]
 
@@ -145,7 +149,7 @@ class ParetoScreen:
         return _lead(self._optimistic_merits(points), self.front)
 
     def choose(self, points: np.ndarray, count: int) -> list[int]:
-        """Each pick joins the front, as it is hoped to, so that the next goes elsewhere."""
+        """Pick the points that push the front furthest. Each joins it, so that the next goes elsewhere."""
         merits, picks = self._optimistic_merits(points), []
         lead = _lead(merits, self.front)
         for _ in range(count):
@@ -177,7 +181,7 @@ def screened_offspring(
 
 
 def _lead(points: np.ndarray, front: np.ndarray) -> np.ndarray:
-    """How much a point could lose on every objective before some member of the front beats it.
+    """Return how much a point could lose on every objective before some member of the front beats it.
 
     A little of the mean difference is mixed in, or a tiny gain would justify any loss elsewhere.
     """

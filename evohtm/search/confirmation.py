@@ -97,7 +97,7 @@ class Confirmation:
 
 
 def pick_finalists(history: History, count: int) -> tuple[list[Params], list[Params]]:
-    """Distinct genomes for the race, and the best genome at each of the reserve margins.
+    """Return distinct genomes for the race, and the best genome at each of the reserve margins.
 
     The race takes in turn from the best as measured and the best by the model, all clear of noisy constraints.
     """

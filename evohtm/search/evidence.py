@@ -23,7 +23,7 @@ class Evidence:
         self.feasible = bool(self.fitness.feasible[0])
 
     def margins(self) -> list[Mean]:
-        """How far the results lie within each bound."""
+        """Return how far the results lie within each bound."""
         columns = {name: np.array([result[name] for result in self.results]) for name in self.objectives}
         with np.errstate(over="ignore"):
             margins = [margin for name, values in columns.items() for margin in self.objectives[name].margins(values)]
@@ -38,7 +38,7 @@ class Evidence:
         return not self.results or any(margin.interval[1] < 0 for margin in self.margins())
 
     def gain_over(self, other: "Evidence") -> Mean | None:
-        """The lead in score, seed by seed and block by block, which cancels the luck that both had."""
+        """Return the lead in score, seed by seed and block by block, which cancels the luck that both had."""
 
         def scores(trial: Trial) -> np.ndarray:
             return Fitness.of(self.objectives, [trial.metrics, *trial.resamples]).score / 4  # No overflow below.
@@ -52,7 +52,7 @@ class Evidence:
 
 
 def choose(candidates: Sequence[Evidence], default: Evidence | None) -> Evidence:
-    """The best score among the reliable genomes that surely meet the constraints. Ties go to the default.
+    """Return the best score among the reliable genomes that surely meet the constraints. Ties go to the default.
 
     If none surely does, the default stands unless it seems to miss them and a rival seems to meet them, or it
     surely misses them. Then the widest margin wins.

@@ -12,7 +12,9 @@ from deap import base, tools
 from evohtm.genes import Genes
 
 CROSSOVER = 0.6
+"""The share of children that have two parents: half by uniform crossover, and half along the line through both."""
 LARGEST_STEP = 0.5
+"""Of a mutation, as a share of the range."""
 
 Box = tuple[np.ndarray | float, np.ndarray | float]
 """The lowest and the highest coordinates."""
@@ -34,7 +36,7 @@ class Merits(base.Fitness):
 
 
 def individuals(points: np.ndarray, merits: np.ndarray) -> list[Individual]:
-    """`merits` has a column per objective, and must be finite."""
+    """Wrap points for DEAP. `merits` has a column per objective, and must be finite."""
     return [Individual(points[row], row, Merits(tuple(values))) for row, values in enumerate(merits.tolist())]
 
 
@@ -68,7 +70,7 @@ class Operators:
 
 
 def survivors(points: np.ndarray, merits: np.ndarray, count: int) -> np.ndarray:
-    """The rows that NSGA-II keeps."""
+    """Return the rows that NSGA-II keeps."""
     return np.array([individual.row for individual in tools.selNSGA2(individuals(points, merits), count)])
 
 

@@ -20,7 +20,7 @@ MAX_VISIBLE = 128
 
 
 class Schedule(NamedTuple):
-    """All in generations."""
+    """How many generations the first sampling, the opening and each restart last."""
 
     sampling: int
     opening: int
@@ -28,6 +28,7 @@ class Schedule(NamedTuple):
 
     @classmethod
     def of(cls, genes: int, population: int) -> "Schedule":
+        # A few trials per gene fit a first model. A climb takes some 20 per gene, and the first is left to finish.
         sampling = math.ceil(min(1.5 * genes + 2, MAX_VISIBLE / 2) / population)
         opening, life = (
             max(sampling + 7, math.ceil(trials / population)) for trials in (200 + 15 * genes, 50 + 20 * genes)

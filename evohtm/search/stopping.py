@@ -39,7 +39,7 @@ class Curve:
         return self.behind
 
     def report(self, step: float, value: float) -> None:
-        """Like `is_behind`, but raise `Stopped`."""
+        """Note an early value, and raise `Stopped` if the trial is behind."""
         if self.is_behind(step, value):
             raise Stopped
 

@@ -95,7 +95,7 @@ class Posterior:
         return value, np.r_[by_scales @ self.basis, by_shear.ravel()] + coordinates
 
     def most_probable(self) -> tuple[Hyperparameters, float]:
-        """The kernel, and the logarithm of its posterior."""
+        """Return the kernel, and the logarithm of its posterior."""
         options = {"maxfun": FITTING_STEPS, "ftol": 1e-4}
         result = minimize(
             self.negative_log_posterior, np.zeros(self.size), jac=True, method="L-BFGS-B", options=options
@@ -142,7 +142,7 @@ class Surrogate:
         return self.kernel.stretch(self.genes.features(points))
 
     def predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The expected value without noise, and its standard deviation."""
+        """Return the expected value without noise, and its standard deviation."""
         mean, deviation = self.process.predict(self._inputs(points), return_std=True)
         return self.prior + self.unit * mean, np.sqrt(np.maximum((self.unit * deviation) ** 2 - self.noise, 0))
 

@@ -30,7 +30,7 @@ class RunRecord(Settings):
     """Where the search was started."""
 
     def as_json(self) -> str:
-        """Defaults are written out, so that a later release's defaults cannot change the run."""
+        """Return the record as JSON, with defaults written out so that a later release's cannot change the run."""
         genes = {name: set(Gene.model_fields) - gene.model_fields_set for name, gene in self.space.genes.items()}
         return self.model_dump_json(exclude={"space": {"genes": genes}})
 

@@ -46,7 +46,7 @@ class Experiment:
     """The folder in which the search was started."""
 
     def digest(self, part: str) -> str | None:
-        """What one part of a stored fingerprint would be now."""
+        """Return what one part of a stored fingerprint would be now."""
         return self.fingerprint.get(part)
 
     def evaluate(self, params: Params, seed: int, held_out: bool) -> Any:
@@ -66,28 +66,28 @@ class Experiment:
         """Get ready, once in each worker. May return the nested shape in which parameters are exported."""
 
     def newly_imported(self) -> dict[str, str]:
-        """The fingerprints of the user's modules that this worker has imported since the last call."""
+        """Return the fingerprints of the user's modules that this worker has imported since the last call."""
         return {}
 
     def known_metrics(self, params: Params) -> Metrics:
-        """The metrics that are known without running anything."""
+        """Return the metrics that are known without running anything."""
         return {}
 
     def cost(self, params: Params) -> float:
-        """Roughly how long an evaluation takes, in any unit. The costliest start first."""
+        """Return roughly how long an evaluation takes, in any unit. The costliest start first."""
         return 0
 
     def protocol(self, params: Params) -> str:
-        """How the metrics are measured, in a sentence."""
+        """Return how the metrics are measured, in a sentence."""
         return ""
 
     def baselines(self, params: Params) -> dict[str, Metrics]:
-        """What simple methods score on the held-out data."""
+        """Return what simple methods score on the held-out data."""
         return {}
 
     def plot_data(self, params: Params, seed: int, held_out: bool) -> list[PlotData]:
         return []
 
     def derived(self, params: Params) -> list[tuple[str, Any, str]]:
-        """Further rows for a parameter table: name, value and description."""
+        """Return further rows for a parameter table: name, value and description."""
         return []

@@ -46,7 +46,7 @@ class TrainingSet(NamedTuple):
         return learner
 
     def before_and_after(self, p: LearnerParameters, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """Predictions for the first half: after learning only that, and after then learning only the rest."""
+        """Return predictions for the first half: after learning only that, and after then learning only the rest."""
         learner = p.build(self.inputs, self.targets.shape[1], np.random.default_rng(seed))
         half, predictions = len(self.inputs) // 2, []
         for part in (slice(half), slice(half, None)):

@@ -72,7 +72,7 @@ class Problem:
         self.space = self.space.changed(fixed)
 
     def _as_gene_would_have_it(self, name: str, value: Any, origin: str) -> Any:
-        """The gene's type holds for a fixed value too. Its range does not."""
+        """Convert a fixed value to its gene's type. The gene's range does not bind it."""
         gene, value = self.space.genes.get(name), plain(value)
         if gene is None:
             return None if value == NONE and self.space.fixed.get(name, NONE) is None else value
@@ -89,7 +89,7 @@ class Problem:
         return int(value) if gene.integer else float(value)
 
     def check(self, candidates: Iterable[Params]) -> None:
-        """All of these parameters must make sense, and at least one set must fit in memory."""
+        """Raise InputError unless all of these parameters make sense and at least one set fits in memory."""
         needs = []
         try:
             for params in candidates:

@@ -6,7 +6,7 @@ from evohtm.inputs import Metrics
 
 
 def class_accuracies(labels: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The labels that occur, and the share of each one's rows that were predicted right."""
+    """Return the labels that occur, and the share of each one's rows that were predicted right."""
     present, index, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     return present, np.bincount(index, labels == predicted) / sizes
 
@@ -21,7 +21,7 @@ def mean_squared_error(targets: np.ndarray, predicted: np.ndarray) -> float:
 
 
 def overlaps(codes: np.ndarray, labels: np.ndarray) -> Metrics:
-    """The mean share of columns that two rows have in common, within an object and between objects.
+    """Return the mean share of columns that two rows have in common, within an object and between objects.
 
     A column that n rows use is shared by n (n − 1) ordered pairs of them, so no pair need be visited.
     """

@@ -100,6 +100,6 @@ def _find_module(name: str, folder: Path) -> tuple[Path, Path]:
 
 
 def _plain(leaf: Any) -> Any:
-    """A default as JSON can hold it, or None."""
+    """Return a default as JSON can hold it, or None."""
     leaf = leaf.item() if isinstance(leaf, np.generic) else leaf
     return leaf if isinstance(leaf, str | int | float | list | tuple | dict) else None

@@ -72,7 +72,7 @@ class PoolerExperiment(Experiment):
         return data, Pooler(seed=model_rng, **p.model_dump()), classifier
 
     def _measure(self, data: ObjectData, pooler: Pooler, classifier: Classifier, suffix: str = "") -> list[Metrics]:
-        """The metrics on all rows, then on each subset."""
+        """Return the metrics on all rows, then on each subset."""
         codes, synapses, results = data.codes(pooler), pooler.synapses, []
         predicted = classifier.predict(codes)
         subsets: list[Any] = [slice(None), *data.jackknife]
@@ -113,7 +113,7 @@ def cycle_cost(p: PoolerParameters, sparsity: float) -> float:
 
 
 def _overlap_matrix(when: str, data: ObjectData, pooler: Pooler) -> PlotData:
-    """For the first ten elements of the first ten objects."""
+    """Return the overlaps among the codes of the first ten elements of the first ten objects."""
     rows = np.concatenate([np.flatnonzero(data.labels == label)[:10] for label in np.unique(data.labels)[:10]])
     codes = data.codes(pooler)[rows]
     shared = np.array([np.isin(codes, code).mean(axis=1) for code in codes])

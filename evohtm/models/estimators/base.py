@@ -16,7 +16,7 @@ from evohtm.models.storage import Contents, Storable, require
 
 
 class Estimator(Storable, BaseEstimator):
-    """Subclasses say in `parts` what else they learn, besides the usual attributes."""
+    """An estimator that can be saved. `parts` names what it learns besides the usual attributes."""
 
     parts: ClassVar[dict[str, Any]] = {}
     """By attribute, a class with `contents` and `from_contents`."""
@@ -56,7 +56,7 @@ class Estimator(Storable, BaseEstimator):
             setattr(self, name, arguments[name])
 
     def _settings(self) -> Params:
-        """The parameters as plain values, without the seed."""
+        """Return the parameters as plain values, without the seed."""
         values = {name: value for name, value in self.get_params().items() if name != "random_state"}
         return {name: value.tolist() if hasattr(value, "tolist") else value for name, value in values.items()}
 
@@ -65,7 +65,7 @@ class Estimator(Storable, BaseEstimator):
         return np.random.default_rng(self.random_state.randint(2**31) if legacy else self.random_state)
 
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
-        """A data frame keeps its categories. Anything else must hold numbers, with NaN for the missing."""
+        """Check rows and return them as a data frame. Only a data frame may hold categories."""
         if isinstance(X, pd.DataFrame) and not all(dtype.kind == "f" for dtype in X.dtypes) and len(X):
             validate_data(self, X, reset=reset, skip_check_array=True)
             return X.infer_objects()
@@ -75,7 +75,7 @@ class Estimator(Storable, BaseEstimator):
         )
 
     def _labels(self, y: np.ndarray, reset: bool, classes: Any = None) -> np.ndarray:
-        """Each row's index into `classes_`, which is set on `reset`."""
+        """Return each row's index into `classes_`, which is set on `reset`."""
         check_classification_targets(y)
         if reset:
             self.classes_ = np.unique(y if classes is None else classes)

@@ -51,7 +51,7 @@ class _PoolerEstimator(Estimator):
         self._keep(locals())
 
     def _fit(self, table: pd.DataFrame, labels: np.ndarray | None, groups: Any) -> Self:
-        """Rows without labels can only be played in order."""
+        """Build and train the model. Rows without labels can only be played in order."""
         p, rng = TableParameters.parse(self._settings() | ({"play": "rows"} if labels is None else {})), self._rng()
         labels = np.zeros(len(table), np.int64) if labels is None else labels
         check_consistent_length(table, labels, groups)
@@ -90,15 +90,38 @@ class _PoolerEstimator(Estimator):
 
 
 class StabilityPooler(OneToOneFeatureMixin, TransformerMixin, _PoolerEstimator):
-    """Turns rows into a sparse matrix of 0s and 1s, with a column for each of the pooler's."""
+    """Turns rows into a sparse matrix of 0s and 1s, with a column for each of the pooler's.
+
+    Args:
+        enc_size: Input bits, shared equally among the columns.
+        enc_sparsity: The share of a column's bits that are on.
+        init_mean, init_std: The normal distribution of new permanences.
+        alpha: The rate of the activity average behind boosting.
+        cols, col_sparsity: The pooler's columns, and the share of them that wins.
+        pool_fraction: The share of the input that a segment can connect to.
+        dec, inc, thresh: The steps of a permanence, and where it connects.
+        prox_segs: Segments per column.
+        min_stab: The target overlap between one cycle's columns and the next's.
+        encode: With False, features of 0 and 1 go in as they are.
+        play: "rows" in order, "objects" for a label at a time, or "auto" for rows if there are groups.
+        passes: Training cycles per row.
+        dwell: Cycles spent on a label at a time.
+        random_state: The seed.
+
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> StabilityPooler(cols=200).fit_transform(X).shape
+    (150, 200)
+    """
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """`y` names each row's object, and only sets the order of training. `groups` marks sequences."""
+        """Train on the rows `X`. `y` names each row's object and only sets their order. `groups` marks sequences."""
         labels = None if y is None else pd.factorize(np.asarray(y).ravel(), use_na_sentinel=False)[0].astype(np.int64)
         distinct = labels is not None and 2 * labels.max() >= len(labels)  # A quantity names no objects.
         return self._fit(self._table(X, reset=True), None if distinct else labels, groups)
 
     def transform(self, X: Any) -> sparse.csr_array:
+        """Return the code of each row of `X`. Equal rows get equal codes."""
         codes = np.sort(self._codes(X), axis=1)
         starts = np.arange(0, codes.size + 1, codes.shape[1], dtype=np.int32)
         return sparse.csr_array(
@@ -106,19 +129,43 @@ class StabilityPooler(OneToOneFeatureMixin, TransformerMixin, _PoolerEstimator):
         )
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Return a name for each of the pooler's columns: stabilitypooler0, stabilitypooler1 and so on."""
+        """Check `input_features`, and return the names stabilitypooler0, stabilitypooler1 and so on."""
         super().get_feature_names_out(input_features)  # It checks them.
         return np.array([f"stabilitypooler{column}" for column in range(self.pooler_.parameters.cols)], object)
 
 
 class StabilityClassifier(ClassifierMixin, _PoolerEstimator):
-    """The pooler with the paper's statistical classifier: the model that a search on a table measures."""
+    """The pooler with the paper's statistical classifier: the model that a search on a table measures.
+
+    Args:
+        enc_size: Input bits, shared equally among the columns.
+        enc_sparsity: The share of a column's bits that are on.
+        init_mean, init_std: The normal distribution of new permanences.
+        alpha: The rate of the activity average behind boosting.
+        cols, col_sparsity: The pooler's columns, and the share of them that wins.
+        pool_fraction: The share of the input that a segment can connect to.
+        dec, inc, thresh: The steps of a permanence, and where it connects.
+        prox_segs: Segments per column.
+        min_stab: The target overlap between one cycle's columns and the next's.
+        encode: With False, features of 0 and 1 go in as they are.
+        play: "rows" in order, "objects" for a label at a time, or "auto" for rows if there are groups.
+        passes: Training cycles per row.
+        dwell: Cycles spent on a label at a time.
+        random_state: The seed.
+
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> StabilityClassifier(cols=500, col_sparsity=0.04).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.8
+    True
+    """
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Train on the rows `X` with the labels `y`. `groups` marks sequences, which are played in order."""
         table = self._table(X, reset=True)
         _, checked = check_X_y(np.zeros((len(table), 1)), y, estimator=self)
         return self._fit(table, self._labels(checked, reset=True), groups)
 
     def predict(self, X: Any) -> np.ndarray:
+        """Return the label of each row of `X`."""
         codes = self._codes(X)
         return self.classes_[self.classifier_.predict(codes)]

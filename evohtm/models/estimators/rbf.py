@@ -32,7 +32,7 @@ class _NetworkEstimator(Estimator):
         return inputs == self.n_features_in_ and len(outputs) == len(getattr(self, "classes_", outputs))
 
     def _input_range(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where prototypes start. A single row has no range, so it is widened to take in 0 and 1."""
+        """Return the range in which prototypes start. That of a single row is widened to take in 0 and 1."""
         low, high = inputs.min(axis=0), inputs.max(axis=0)
         if self.input_range is not None:
             low[:], high[:] = self.input_range
@@ -44,7 +44,24 @@ class _NetworkEstimator(Estimator):
 
 
 class SDRRBFRegressor(MultiOutputMixin, RegressorMixin, _NetworkEstimator):
-    """The defaults are the paper's. `fit` starts anew and makes `passes` passes; `partial_fit` makes one more."""
+    """The SDR-RBF network for any number of outputs, with the paper's constants as defaults.
+
+    Args:
+        grid: Nodes along each axis. One number means a square.
+        c1, c2: The sharpness of inhibition, and the scale of learned widths.
+        alpha, beta, eta: The learning rates of prototypes, widths and the read-out.
+        radius: How far inhibition reaches.
+        w0, epsilon: The largest starting width, and the floor of the squared distance.
+        bias, init_weight: Whether the read-out has a bias, and its largest starting weight.
+        input_grid, field: With both, a node sees only a window of `field` inputs a side.
+        input_range: Where prototypes start, as (low, high). By default the range of the first data.
+        passes: How often `fit` goes through the rows.
+        random_state: The seed.
+
+    >>> x = np.linspace(0, 6, 600)[:, None]
+    >>> SDRRBFRegressor().fit(x, np.sin(x[:, 0])).score(x, np.sin(x[:, 0])) > 0.95
+    True
+    """
 
     def __init__(
         self,
@@ -69,9 +86,11 @@ class SDRRBFRegressor(MultiOutputMixin, RegressorMixin, _NetworkEstimator):
         self._keep(locals())
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Start anew, and learn the rows `X` with the targets `y` in order, `passes` times."""
         return self._fit(X, y, True, self.passes)
 
     def partial_fit(self, X: Any, y: Any) -> Self:
+        """Learn the rows `X` with the targets `y` once more."""
         return self._fit(X, y, not hasattr(self, "network_"), 1)
 
     def _fit(self, X: Any, y: Any, reset: bool, passes: int) -> Self:
@@ -80,12 +99,31 @@ class SDRRBFRegressor(MultiOutputMixin, RegressorMixin, _NetworkEstimator):
         return self._learn(inputs, targets.reshape(len(inputs), -1), reset, passes)
 
     def predict(self, X: Any) -> np.ndarray:
+        """Return the targets of the rows `X`."""
         outputs = self._outputs(X)
         return outputs[:, 0] if self.flat_ else outputs
 
 
 class SDRRBFClassifier(ClassifierMixin, _NetworkEstimator):
-    """One output per class. The defaults suit classes that come in sequence, with inputs from 0 to 1."""
+    """The SDR-RBF network with an output per class. The defaults suit classes in sequence, with inputs from 0 to 1.
+
+    Args:
+        grid: Nodes along each axis. One number means a square.
+        c1, c2: The sharpness of inhibition, and the scale of learned widths.
+        alpha, beta, eta: The learning rates of prototypes, widths and the read-out.
+        radius: How far inhibition reaches.
+        w0, epsilon: The largest starting width, and the floor of the squared distance.
+        bias, init_weight: Whether the read-out has a bias, and its largest starting weight.
+        input_grid, field: With both, a node sees only a window of `field` inputs a side.
+        input_range: Where prototypes start, as (low, high). By default the range of the first data.
+        passes: How often `fit` goes through the rows.
+        random_state: The seed.
+
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> SDRRBFClassifier(passes=4).fit(X[::2] / 8, y[::2]).score(X[1::2] / 8, y[1::2]) > 0.8
+    True
+    """
 
     def __init__(
         self,
@@ -110,10 +148,11 @@ class SDRRBFClassifier(ClassifierMixin, _NetworkEstimator):
         self._keep(locals())
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Start anew, and learn the rows `X` with the labels `y` in order, `passes` times."""
         return self._fit(X, y, None, True, self.passes)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
-        """The first call needs all `classes`, unless its own `y` has them."""
+        """Learn the rows `X` with the labels `y` once. The first call needs all `classes`, unless `y` has them."""
         return self._fit(X, y, classes, not hasattr(self, "network_"), 1)
 
     def _fit(self, X: Any, y: Any, classes: Any, reset: bool, passes: int) -> Self:
@@ -122,5 +161,6 @@ class SDRRBFClassifier(ClassifierMixin, _NetworkEstimator):
         return self._learn(inputs, labels[:, None] == np.arange(len(self.classes_)), reset, passes)
 
     def predict(self, X: Any) -> np.ndarray:
+        """Return the labels of the rows `X`."""
         outputs = self._outputs(X)
         return self.classes_[outputs.argmax(axis=1)]

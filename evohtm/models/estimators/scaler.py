@@ -11,20 +11,27 @@ from evohtm.models.scaling import Scales
 
 
 class ColumnScaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
-    """Numbers become 0 to 1, categories become one-hot, and a missing number becomes its column's mean."""
+    """Scales numbers from 0 to 1, makes categories one-hot, and puts its column's mean for a missing number.
+
+    >>> import pandas as pd
+    >>> ColumnScaler().fit_transform(pd.DataFrame({"size": [2, 4], "colour": ["red", "blue"]})).tolist()
+    [[0.0, 1.0, 0.0], [1.0, 0.0, 1.0]]
+    """
 
     parts: ClassVar[dict[str, Any]] = {"scales_": Scales}
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the ranges and categories of the rows `X`. `y` is ignored."""
         self.scales_ = Scales.fit(self._table(X, reset=True))
         return self
 
     def transform(self, X: Any) -> np.ndarray:
+        """Return the rows `X`, scaled."""
         check_is_fitted(self)
         return self.scales_.dense(self.scales_.positions(self._table(X, reset=False)))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """A column of numbers keeps its name, and a category is called `column=category`."""
+        """Return the outputs' names, from `input_features` if given. A category is called `column=category`."""
         names = []
         for name, categories in zip(
             super().get_feature_names_out(input_features), self.scales_.categories, strict=True

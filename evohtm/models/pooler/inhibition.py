@@ -74,7 +74,7 @@ def choose(s: State, count: int, wanted: int, position: int) -> None:
 
 @step
 def cutoff(scores: np.ndarray, count: int, wanted: int) -> int:
-    """A score that at least `wanted` scores reach and no more than `wanted` exceed, found bit by bit."""
+    """Return a score that at least `wanted` scores reach and no more than `wanted` exceed, found bit by bit."""
     floor = 0
     for digit in range(30, -1, -1):
         reaching = count_at_least(scores, count, floor | 1 << digit)

@@ -92,7 +92,7 @@ def adapt(s: State, row: int, fetch_from: int) -> bool:
 
 @step
 def whole_units(rate: float, lessons: int) -> int:
-    """This lesson's share of a fractional rate. Remainders add up, so a rate below one unit still acts."""
+    """Return this lesson's share of a fractional rate. Remainders add up, so a rate below one unit still acts."""
     return int(rate * (lessons + 1)) - int(rate * lessons)
 
 

@@ -25,7 +25,12 @@ _ONCE = np.zeros(1, np.int32)
 
 
 class Pooler(Storable):
-    """The stability spatial pooler. Parameters that are not given take their published values.
+    """The stability spatial pooler, one input at a time.
+
+    Args:
+        seed: Decides the pools, the permanences and the ties.
+        parameters: Any of enc_size, init_mean, init_std, alpha, cols, col_sparsity, pool_fraction, dec, inc, thresh,
+            prox_segs and min_stab, as docs/models.md describes them. The defaults are the published values.
 
     >>> pooler = Pooler(enc_size=100, cols=200, col_sparsity=0.05)
     >>> len(pooler.step([3, 14, 15, 92]))
@@ -53,9 +58,9 @@ class Pooler(Storable):
         self.workspace = Workspace(WORKING_ARRAYS)
 
     def step(self, bits: ArrayLike, learn: bool = True) -> np.ndarray:
-        """Show one input, as the indices of its active bits or as booleans. Returns the active columns.
+        """Show one input, as the indices of its active `bits` or as booleans. Returns the active columns.
 
-        While learning, they include the columns held for stability. Otherwise the pooler does not change.
+        With `learn`, they include the columns held for stability. Otherwise the pooler does not change.
         """
         sdrs = self._one_input(np.asarray(bits))
         if not learn:
@@ -90,7 +95,7 @@ class Pooler(Storable):
             cycle.train(self.state, self.tie_seed, sdrs, stream.astype(np.int32, copy=False), classifier, labels)
 
     def infer(self, sdrs: SDRs, rng: np.random.Generator | None = None) -> np.ndarray:
-        """Each row's winning columns. Ties fall as `rng` says or, without it, alike for equal rows."""
+        """Return each row's winning columns. Ties fall as `rng` says or, without it, alike for equal rows."""
         if rng is None:
             salts = np.empty(sdrs.rows, np.uint64)
             cycle.hash_rows(self.tie_seed, sdrs, salts)
@@ -137,7 +142,7 @@ class Pooler(Storable):
         return self.from_contents, (self.contents(),)
 
     def _lasting(self) -> dict[str, np.ndarray]:
-        """Views of the state that outlasts a cycle, without the padding that vectors need."""
+        """Return views of the state that outlasts a cycle, without the padding that vectors need."""
         p, s = self.parameters, self.state
         return {
             "pools": s.pools,

@@ -52,7 +52,7 @@ def add_eight_inputs(s: State, inputs: np.ndarray, digits: int) -> None:
 
 @step
 def four_rows(connections: np.ndarray, inputs: np.ndarray, first: int) -> tuple[int, int, int, int]:
-    """Where four inputs' connection bits start. Past the last input it is the spare, empty row."""
+    """Return where four inputs' connection bits start. Past the last input it is the spare, empty row."""
 
     def start(i: int) -> int:
         return (inputs[i] if i < len(inputs) else len(connections) - 1) * connections.shape[1]
@@ -78,13 +78,13 @@ def transpose(counts: np.ndarray, tile: int) -> None:
 
 @step
 def connection_bit(slot: int) -> int:
-    """Which bit of an input's row stands for a slot, so that `transpose` leaves the slots in order."""
+    """Return which bit of an input's row stands for a slot, so that `transpose` leaves the slots in order."""
     return (slot & -512) | (slot & 63) << 3 | (slot >> 6 & 7)
 
 
 @step
 def overlaps(s: State, byte_digits: int, slot: int) -> Vector:
-    """The counts of one vector of slots."""
+    """Return the counts of one vector of slots."""
     count = to_float(to_bytes(load(s.counts, slot >> 3)))
     for digit in range(1, byte_digits):
         higher = to_bytes(load(s.counts, digit * s.counts.shape[1] + (slot >> 3)))

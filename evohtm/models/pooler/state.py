@@ -92,7 +92,7 @@ WORKING_ARRAYS = State._fields[State._fields.index("counts") :]
 
 
 def layout(p: PoolerParameters) -> Layout:
-    """The shape and type of each array of `State`."""
+    """Return the shape and type of each array of `State`."""
     rows, width = p.prox_segs * p.cols, round_up(p.cols, TILE)
     input_words, slot_words = round_up(p.enc_size) // 64, p.prox_segs * width // 64
     return {
@@ -119,7 +119,7 @@ def layout(p: PoolerParameters) -> Layout:
 
 
 def memory_bytes(p: PoolerParameters) -> int:
-    """What a pooler allocates, known before it does."""
+    """Return what a pooler allocates, known before it does."""
     return sum(sizes(layout(p)))
 
 

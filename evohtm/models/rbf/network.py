@@ -52,7 +52,7 @@ class NetworkParameters(Settings):
         return min(self.radius, max(self.grid) - 1)
 
     def layout(self, inputs: int, outputs: int) -> simd.Layout:
-        """The shape and type of each array of the kernel's state."""
+        """Return the shape and type of each array of the kernel's state."""
         if self.input_grid and math.prod(self.input_grid) != inputs:
             raise InputError(f"input_grid {self.input_grid} does not hold the data's {inputs} inputs")
         nodes, axes = simd.round_up(math.prod(self.grid)), len(self.grid)
@@ -131,7 +131,7 @@ class Network:
         return predictions
 
     def _learned(self) -> dict[str, np.ndarray]:
-        """Views of what is learned, without the padding that vectors need."""
+        """Return views of what is learned, without the padding that vectors need."""
         arrays = {name: getattr(self.state, name) for name in LEARNED}
         return {name: array if name == "biases" else array[..., : self.nodes] for name, array in arrays.items()}
 
