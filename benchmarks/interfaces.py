@@ -4,6 +4,7 @@ import contextlib
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -179,21 +180,28 @@ def ask_and_tell(seed: int) -> list[tuple]:
     ]
 
 
+READING = """
+import psutil, resource, time
+from evohtm.tasks.problem import Problem
+import evohtm.tasks.stability_table
+before, started = psutil.Process().memory_info().rss, time.perf_counter()
+problem = Problem.load("table.toml")
+print(time.perf_counter() - started, (1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1e6)
+"""
+
+
 def tables(seed: int) -> list[tuple]:
-    rows, rng = (
-        [("rows of 50 columns", "parsing, s", "one evaluation, s", "worker's peak, MB")],
-        np.random.default_rng(seed),
-    )
-    for count in (10_000, 100_000):
-        labels = rng.integers(10, size=count)
-        table = pd.DataFrame(rng.normal(size=(10, 50))[labels] + rng.normal(size=(count, 50))).add_prefix("f")
-        table.round(4).assign(kind=labels).to_csv(f"{count}.csv", index=False)
-        evohtm.init(f"{count}.toml", data=f"{count}.csv", label="kind")
-        started, problem = time.perf_counter(), Problem.load(f"{count}.toml")
-        parsing = time.perf_counter() - started
-        with open_runner(problem, Resources(1), evohtm.Observer(), 1) as runner:
-            [outcome] = runner.run([Trial(0, problem.space.default_genome | {"passes": 1}, 0)])
-            status = Path(f"/proc/{runner.executor.supervisors.idle[0].worker.process.pid}/status").read_text()
-        peak = int(status.split("VmHWM:")[1].split()[0]) / 1000
-        rows.append((f"{count:,}", f"{parsing:.1f}", f"{outcome.seconds:.2f}", f"{peak:.0f}"))
+    """Reading includes every guess, the split and the scaling. Each size is read by a new process."""
+    rows, rng = [("rows of 50 columns", "their numbers, MB", "reading, s", "peak, MB")], np.random.default_rng(seed)
+    space = 'experiment = "stability"\ndata = { path = "table.csv", label = "kind" }\nobjectives.accuracy.goal = "max"'
+    Path("table.toml").write_text(space)
+    centres = rng.normal(size=(10, 50))
+    for count in (10_000, 100_000, 1_000_000):
+        with Path("table.csv").open("w") as file:
+            for first in range(0, count, 10_000):
+                labels = rng.integers(10, size=10_000)
+                table = pd.DataFrame(centres[labels] + rng.normal(size=(10_000, 50))).add_prefix("f")
+                table.round(4).assign(kind=labels).to_csv(file, index=False, header=not first)
+        spent, peak = map(float, subprocess.check_output([sys.executable, "-c", READING], text=True).split())
+        rows.append((f"{count:,}", f"{count * 50 * 8 / 1e6:.0f}", f"{spent:.1f}", f"{peak:.0f}"))
     return rows

@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from evohtm.api.applying import apply as apply
     from evohtm.api.comparing import compare as compare
     from evohtm.api.comparing import confirm as confirm
     from evohtm.api.evaluating import evaluate as evaluate
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from evohtm.trial import Trial as Trial
 
 _MODULES = {
+    "api.applying": ["apply"],
     "api.comparing": ["compare", "confirm"],
     "api.evaluating": ["evaluate"],
     "api.inspecting": ["export", "status"],

@@ -99,17 +99,19 @@ class Study:
             self._require_working(self.optimizer.history.trials)
         confirmation = Confirmation(self.optimizer.history, self.record.seed, self.evaluate)
         if (winner := confirmation.recommend()) is not None:
-            findings, experiment, params = (
-                confirmation.report(winner),
-                self.runner.problem.experiment,
-                self.space.fixed | winner,
+            findings, experiment = confirmation.report(winner), self.runner.problem.experiment
+            params, objective = self.space.fixed | winner, next(iter(self.space.objectives))
+            baselines, notes = confirmation.against(
+                winner, experiment.without_learning, experiment.baselines(params, objective)
             )
             verdict = Verdict(
                 trials=sum(trial.purpose == "search" for trial in self.optimizer.history.trials),
-                baselines=experiment.baselines(params),
+                recommended=findings.recommended,
+                default=findings.default,
+                baselines=baselines,
                 derived=experiment.derived(params),
                 protocol=experiment.protocol(params),
-                **findings._asdict(),
+                notes=findings.notes + notes,
             )
             self.store.set_verdict(verdict)
 

@@ -57,15 +57,7 @@ def evaluate(
     if seed < 0 or not 1 <= repeats <= MAX_REPEATS:
         raise InputError(f"--seed must be 0 or more, and --repeats from 1 to {MAX_REPEATS:,}")
     problem = Problem.load(space, argv, experiment)
-    genes, origin = list(problem.space.genes), "params" if isinstance(params, Mapping) else str(params)
-    record = dict(params or {}) if params is None or isinstance(params, Mapping) else read_records(params)[0]
-    problem.fix({origin: _parameters(record, problem), "--set": set or {}})
-    if (default := problem.space.default_genome) is None:
-        missing = next(name for name, gene in problem.space.genes.items() if not gene.has_default)
-        raise InputError(f"{problem.name}: genes.{missing} has no default; give it with --set or --params")
-    values = default | problem.space.fixed
-    values = {name: values[name] for name in (*genes, *values) if name in values}
-    problem.check([values])
+    genome, values = fix_genome(problem, params, set)
     for note in problem.experiment.notes:
         observer.note(note)
     if problem.space.has_test_rows and rows == "test":
@@ -74,7 +66,7 @@ def evaluate(
     with open_runner(problem, Resources(workers), observer, repeats) as runner:
         runner.listener(runner.loaded)
         trials = runner.run(
-            [Trial(n, default, seed + n, "report" if rows == "test" else "measure") for n in range(repeats)]
+            [Trial(n, genome, seed + n, "report" if rows == "test" else "measure") for n in range(repeats)]
         )
     for trial in trials:
         if trial.status != "ok":
@@ -85,6 +77,22 @@ def evaluate(
         table = table.astype(float)
     table.attrs = {"params": values, "seconds": seconds, "rows": rows if problem.space.has_test_rows else None}
     return table
+
+
+def fix_genome(
+    problem: Problem, params: PathLike | Mapping[str, Any] | None, set: Mapping[str, Any] | None
+) -> tuple[Params, Params]:
+    """Fix the given parameters in a problem. Returns the defaults of the other genes, and all parameters."""
+    genes, origin = list(problem.space.genes), "params" if isinstance(params, Mapping) else str(params)
+    record = dict(params or {}) if params is None or isinstance(params, Mapping) else read_records(params)[0]
+    problem.fix({origin: _parameters(record, problem), "--set": set or {}})
+    if (default := problem.space.default_genome) is None:
+        missing = next(name for name, gene in problem.space.genes.items() if not gene.has_default)
+        raise InputError(f"{problem.name}: genes.{missing} has no default; give it with --set or --params")
+    values = default | problem.space.fixed
+    values = {name: values[name] for name in (*genes, *values) if name in values}
+    problem.check([values])
+    return default, values
 
 
 def _parameters(record: Params, problem: Problem) -> Params:

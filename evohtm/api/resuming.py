@@ -1,8 +1,10 @@
 """Finding a stored run's experiment again, and making sure that it has not changed."""
 
+import itertools
 import os
 from pathlib import Path
 
+from evohtm.data.settings import without_layout
 from evohtm.errors import InputError
 from evohtm.inputs import Params, flatten
 from evohtm.space import Space
@@ -18,9 +20,14 @@ def find_problem(record: RunRecord, folder: Path, function: ObjectiveFunction | 
             f"{folder}: this run's objective is {'' if function is None else 'not '}a Python function; {advice}"
         )
     changed, missing = [], []
-    for place in [*(folder.resolve() / place for place in record.folders), folder, Path()]:
+    spaces = [record.space]
+    if record.space.has_test_rows:  # The table may have been saved in another way.
+        spaces.append(record.space.model_copy(update={"data": without_layout(record.space.data or {})}))
+    for place, space in itertools.product(
+        [*(folder.resolve() / place for place in record.folders), folder, Path()], spaces
+    ):
         try:
-            problem = Problem(record.space, str(folder), Path(os.path.normpath(place)), function)
+            problem = Problem(space, str(folder), Path(os.path.normpath(place)), function)
         except InputError as error:
             missing.append(error)
             continue
@@ -29,14 +36,16 @@ def find_problem(record: RunRecord, folder: Path, function: ObjectiveFunction | 
         except InputError as error:
             changed.append(error)
     remedy = "To go on, put the run's files back, or into the run folder or the working folder"
-    raise changed[0] if changed else InputError(f"{missing[1]}. {remedy}")
+    raise changed[0] if changed else InputError(f"{missing[len(spaces)]}. {remedy}")
 
 
 def require_same_run(record: RunRecord, problem: Problem, seed: int, folder: Path) -> None:
     """Raise InputError unless this problem and seed are the run's."""
 
     def settings(space: Space, seed: int) -> Params:
-        return flatten(space.changed(generations=1).model_dump() | {"seed": seed})
+        return flatten(
+            space.changed(generations=1).model_dump() | {"seed": seed, "data": without_layout(space.data or {})}
+        )
 
     stored, given = settings(record.space, record.seed), settings(problem.space, seed)
     for name in stored | given:

@@ -1,6 +1,7 @@
 """`init`: a space file to start from."""
 
 import ast
+import contextlib
 import math
 import os
 import re
@@ -13,11 +14,12 @@ import pandas as pd
 import tomlkit
 
 from evohtm.data.dataset import Dataset
-from evohtm.data.parsing import load_dataset
+from evohtm.data.files import save_frame
+from evohtm.data.loading import load_dataset
 from evohtm.data.settings import DIGITS
 from evohtm.errors import InputError
 from evohtm.execution.runner import Resources, open_runner
-from evohtm.inputs import Params, PathLike, flatten, read_bytes, read_text
+from evohtm.inputs import Params, PathLike, flatten, plain, read_bytes, read_text
 from evohtm.observer import Observer
 from evohtm.outputs import write_text
 from evohtm.space import BUILT_IN, RESERVED, bundled_spaces, find_space, read_space
@@ -33,17 +35,18 @@ _FRACTION = re.compile(
     r"(rement)?(?![a-z])"
 )
 """The names of parameters that cannot pass 1. A value below 1 alone does not show that."""
-_IN_TEMPLATE = ("path", "label", "group", "order", "features")
 
 
 def init(
     file: PathLike,
     *,
     source: PathLike | None = None,
-    data: PathLike | None = None,
+    data: PathLike | pd.DataFrame | None = None,
     label: str | None = None,
     group: str | None = None,
+    sequence: str | None = None,
     order: str | None = None,
+    split: str | None = None,
     set: Mapping[str, Any] | None = None,
     argv: Sequence[str] | None = None,
     observer: Observer | None = None,
@@ -53,10 +56,12 @@ def init(
     Args:
         file: The file to write, which must not exist.
         source: A space to copy, or a Python file to tune. By default "quick".
-        data: A table to learn from.
+        data: A table to learn from: a file, or a data frame, which is saved as CSV beside the space.
         label: Its column that names the object or holds the target.
         group: Its column that names the subject, which no split divides.
+        sequence: Its column that names the recording, which is played in one piece. By default the group.
         order: Its column that gives the time.
+        split: Its column of train, test and, if wanted, select.
         set: Further settings of the table, such as "data.decimal".
         argv: Command-line arguments for the Python file.
         observer: Hears notes and progress. By default they go to the logger "evohtm".
@@ -70,19 +75,29 @@ def init(
     file, observer, roles = Path(file), observer or Observer(), {}
     if file.exists():
         raise InputError(f"{file}: the file exists already; choose another name")
-    if data is None and (label or group or order or set):
-        raise InputError("--label, --group, --order and --set describe a table; give it with --data")
+    given = {"label": label, "group": group, "sequence": sequence, "order": order, "split": split}
+    settings = {name: column for name, column in given.items() if column is not None}
+    settings |= {name.removeprefix("data."): plain(value) for name, value in (set or {}).items()}
+    if data is None and settings:
+        raise InputError(
+            "--label, --group, --sequence, --order, --split and --set describe a table; give it with --data"
+        )
     is_script = source is not None and Path(source).suffix == ".py"
     if argv and not is_script:
         raise InputError("arguments after -- are for the script that --from names")
     if data is not None:
-        if is_script or (label is None and Path(data).suffix.lower() != ".npz"):
+        if is_script or (label is None and not str(data).lower().endswith(".npz")):
             raise InputError("--data needs --label, the column to learn; with it, --from can only name a space")
-        columns = {"label": label or "y", "group": group, "order": order}
-        columns |= {name.removeprefix("data."): value for name, value in (set or {}).items()}
-        dataset = load_dataset({"path": str(data)} | columns, Path())
-        text, roles = _for_data(file, source, {"path": _relative(data, file)} | columns, dataset), dataset.roles
-        for note in [*dataset.value_notes, dataset.describe()]:
+        with contextlib.ExitStack() as on_failure:
+            if isinstance(frame := data, pd.DataFrame):
+                if (data := file.with_suffix(".csv")).exists():
+                    raise InputError(f"{data}: the data frame would go there, but the file exists; choose another name")
+                on_failure.callback(data.unlink, missing_ok=True)
+                settings = save_frame(frame, data) | settings
+            dataset = load_dataset({"path": str(data)} | settings, Path())
+            text, roles = _for_data(file, source, _relative(str(data), file), dataset), dataset.roles
+            on_failure.pop_all()
+        for note in [*dataset.notes, dataset.describe()]:
             observer.note(note)
     else:
         text = (
@@ -117,12 +132,13 @@ def _copy(file: Path, original: Path) -> str:
     return document.as_string()
 
 
-def _for_data(file: Path, source: PathLike | None, data: Params, dataset: Dataset) -> str:
+def _for_data(file: Path, source: PathLike | None, path: str, dataset: Dataset) -> str:
     """Return a space for a table, with the genes of a bundled one and an encoder that fits the columns."""
-    experiment = read_space(source)[0].experiment if source else "forgetting" if dataset.continuous else "stability"
+    quantity = dataset.settings.target == "quantity"
+    experiment = read_space(source)[0].experiment if source else "forgetting" if quantity else "stability"
     if experiment not in BUILT_IN:
         raise InputError(f"{source}: with --data, --from needs a space of the experiment stability or forgetting")
-    regress = experiment == "forgetting" and dataset.continuous
+    regress = experiment == "forgetting" and quantity
     if not regress:
         dataset.require_classes()
     bundled = "digits" if experiment == "stability" else "forgetting" if regress else "digits-incremental"
@@ -132,7 +148,7 @@ def _for_data(file: Path, source: PathLike | None, data: Params, dataset: Datase
     }
     for gene in (gene for gene in genes.values() if gene.get("integer")):
         gene |= {"low": int(gene["low"]), "high": int(gene["high"])}
-    columns = len(dataset.features)
+    columns = len(dataset.scales.categories)
     encode = not (dataset.binary and columns >= MANY_BITS)
     if experiment == "stability" and encode:
         bits = {"low": max(64, 4 * columns), "high": max(1024, 32 * columns), "default": max(256, 12 * columns)}
@@ -143,14 +159,12 @@ def _for_data(file: Path, source: PathLike | None, data: Params, dataset: Datase
         "data.toml",
         file,
         experiment=experiment,
-        data=data,
-        further=toml_lines({name: data[name] for name in data if name not in _IN_TEMPLATE}),
-        features=dataset.features,
+        data=dataset.settings.model_dump(exclude_none=True) | {"path": path},
         genes=toml_lines(genes),
         regress=regress,
         encode=encode,
-        play="objects" if dataset.training.groups is None else "rows",
-        passes=min(math.ceil(TRAINING_CYCLES / len(dataset.training.labels)), 50 if experiment == "stability" else 16),
+        play="objects" if dataset.rows.sequences is None else "rows",
+        passes=min(math.ceil(TRAINING_CYCLES / len(dataset.final[0])), 50 if experiment == "stability" else 16),
     )
 
 

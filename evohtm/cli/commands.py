@@ -116,6 +116,10 @@ def evaluate(set: list[str], json: bool, **options: Any) -> None:
         print(f"One seed, {seconds:.3g} s. For standard errors, add --repeats 10.")
 
 
+def apply(**options: Any) -> None:
+    print(f"Wrote {len(evohtm.apply(observer=Notes(), **options)):,} rows to {options['output']}")
+
+
 def init(file: str, set: list[str], **options: Any) -> None:
     roles = evohtm.init(file, set=_assignments(set), observer=Notes(), **options)
     if len(roles):

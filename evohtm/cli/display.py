@@ -34,6 +34,8 @@ def genome(stored: Run, best: Best) -> None:
     summary = summarize(stored, best)
     table(summary.parameters[~summary.parameters["parameter"].isin(stored.space.fixed)])
     table(summary.metrics)
+    if len(summary.baselines):
+        table(summary.baselines)
     for note in summary.notes:
         paragraph(note)
 

@@ -4,6 +4,7 @@ import contextlib
 import re
 import unicodedata
 import warnings
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -13,138 +14,161 @@ from evohtm.data.settings import fold
 from evohtm.errors import InputError
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "–", "—", ".")
-"""What stands for no value among numbers. Among labels and categories these are ordinary text."""
+"""What stands for no value among numbers. Among categories these are ordinary text."""
+MISSING_SPELLINGS = [spelling for word in MISSING for spelling in (word, word.upper(), word.title(), "NaN")]
+NUMBER_FORMS = {
+    ".": re.compile(r"[-+]?(?=\.?\d)(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d*)?(?:[eE][-+]?\d+)?"),
+    ",": re.compile(r"[-+]?(?=,?\d)(?:[1-9]\d{0,2}(?:\.\d{3})+|\d*)(?:,\d*)?(?:[eE][-+]?\d+)?"),
+    "plain.": re.compile(r"[-+]?(?=\.?\d)\d*\.?\d*(?:[eE][-+]?\d+)?"),
+    "plain,": re.compile(r"[-+]?(?=,?\d)\d*,?\d*(?:[eE][-+]?\d+)?"),
+}
+"""By decimal mark, with thousands separators or without."""
+TYPING_ERRORS = 0.1
+"""Up to this share of a column, or in up to three spellings, text among numbers is a mistake rather than a code."""
 
 _DECORATION = re.compile(r"[\s$€£¥%'’]")  # noqa: RUF001
-_NUMBER = re.compile(r"[-+]?(?=[.,]?\d)[\d.,]+(?:[eE][-+]?\d+)?")
-_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*[a-zA-Zμ°/]{1,5}[23]?")
-_WRITTEN_WITH = {
-    ".": re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d*)?(?:[eE][-+]?\d+)?"),
-    ",": re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d*)(?:,\d*)?(?:[eE][-+]?\d+)?"),
-}
+_WITH_SUFFIX = re.compile(r"[-+]?\d[\d.,]*([a-zA-Zμ°/]{1,5}[23]?|;)")
+_DATE = (
+    r"\d{1,4}([-/.])\d{1,2}\1\d{2,4}|\d{4}-\d\d$|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2}"
+    r"|(?:\w{3},? )?[A-Za-z]{3,9} \d{1,2},? \d"
+)
 
 
-class NumberReader:
-    """Reads numbers with the decimal mark that is given, or that the table's numbers agree on."""
+def _bare(cell: str) -> str:
+    """Return a number without currency signs and blanks, and with an accountant's (5) or 5- as -5."""
+    text = _DECORATION.sub("", unicodedata.normalize("NFKC", cell)).replace("−", "-")
+    return re.sub(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2", text) if text.endswith((")", "-")) else text
 
-    def __init__(self, table: pd.DataFrame, decimal: str | None) -> None:
-        self.table, self.decimal = table, decimal
 
-    def read(self, column: pd.Series) -> pd.Series | None:
-        """The column as numbers, with NaN for the missing. None if it is mostly text."""
-        numbers = None
-        if self.decimal != "," or pd.api.types.is_numeric_dtype(column):
-            with contextlib.suppress(ValueError):
-                numbers = column.astype(float) if column.dtype.kind != "M" else None
-        if numbers is None or self._might_be_grouped(column):
-            numbers = self._read_cell_by_cell(column.astype(str))
-        if numbers is not None and np.isinf(numbers).any():
-            raise _fault(column, np.isinf(numbers), "is infinite; mend the cell or leave it empty")
-        return numbers
+def is_number(cell: str) -> bool:
+    return any(NUMBER_FORMS[mark].fullmatch(_bare(cell)) for mark in ".,")
 
-    def _might_be_grouped(self, column: pd.Series) -> bool:
-        """Beside semicolons, 1.234 may well be a thousand and more."""
-        return self.table.attrs.get("delimiter") == ";" and "." in "".join(column)
 
-    def _read_cell_by_cell(self, column: pd.Series) -> pd.Series | None:
-        cleaned = {cell: _clean(cell) for cell in column.unique() if cell.casefold() not in MISSING}
-        others = [cell for cell, text in cleaned.items() if not _NUMBER.fullmatch(text)]
-        if len(others) > 20 and all(_WITH_UNIT.fullmatch(cleaned[cell]) for cell in others):
-            raise _fault(column, column.isin(others), "has a unit; remove it, or list the column in data.categorical")
-        if others and 2 * column.isin(others).sum() >= column.isin(cleaned).sum():
+def is_missing(cell: str) -> bool:
+    return cell.casefold() in MISSING
+
+
+def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
+    """Return the decimal mark that most of a table's numbers show."""
+    readings = {
+        cell: "".join(m for m in ".," if NUMBER_FORMS[m].fullmatch(_bare(cell)))
+        for cell in cells
+        if "." in cell or "," in cell
+    }
+    points, commas = (list(readings.values()).count(mark) for mark in ".,")
+    doubtful = sorted(cell for cell, marks in readings.items() if marks == ".," and ("," in cell or delimiter == ";"))
+    if doubtful and not points and not commas:
+        raise InputError(f'{doubtful[0]!r} could be read two ways; set data.decimal to "." or ","')
+    return "," if commas > points else "."
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """Return a column as categories of text without outer blanks, in which an empty cell is missing."""
+    codes, cells = pd.factorize(column)
+    tidy = [unicodedata.normalize("NFC", str(cell).strip()) or None for cell in cells.tolist()]
+    places, names = pd.factorize(np.array([*tidy, None], object))
+    return pd.Series(pd.Categorical.from_codes(places[codes], pd.Index(names)), column.index, name=column.name)
+
+
+def numbers(column: pd.Series, decimal: str) -> pd.Series | None:
+    """Return a column as numbers, with NaN for the missing, or None if it holds text."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        if (values := _parse(column, decimal)) is None:
             return None
-        if others:
-            remedy = "mend the cell, or list the column in data.categorical"
-            raise _fault(column, column.isin(others), f"is no number, unlike most of its column; {remedy}")
-        readable = {mark: [c for c, t in cleaned.items() if form.fullmatch(t)] for mark, form in _WRITTEN_WITH.items()}
-        if not any(readable.values()) and cleaned:
-            return None
-        mark = self.decimal or self._decimal_mark(column, {m: set(cells) for m, cells in readable.items()})
-        if wrong := cleaned.keys() - readable[mark]:
-            raise _fault(column, column.isin(wrong), f"is no number with the decimal mark {mark!r}; see data.decimal")
-        grouping = "," if mark == "." else "."
-        values = {cell: float(text.replace(grouping, "").replace(mark, ".")) for cell, text in cleaned.items()}
-        return column.map(values).astype(float)
-
-    def _decimal_mark(self, column: pd.Series, readable: dict[str, set[str]]) -> str:
-        if readable["."] != readable[","]:
-            return max(readable, key=lambda mark: len(readable[mark]))
-        marked = [cell for cell in readable["."] if "." in cell or "," in cell]
-        if not marked:
-            return "."
-        # Cells such as 1,234 read both ways, so the other columns must decide.
-        cells = {_clean(cell) for cell in self.table.head(1000).to_numpy().ravel()}
-        readings = ([m for m, form in _WRITTEN_WITH.items() if form.fullmatch(cell)] for cell in cells)
-        evidence = {marks[0] for marks in readings if len(marks) == 1}
-        if len(evidence) == 1:
-            return evidence.pop()
-        if not evidence and self.table.attrs.get("delimiter") != ";" and "," not in "".join(marked):
-            return "."
-        raise _fault(column, column.isin(marked), 'could be read two ways; set data.decimal to "." or ","')
+        column = pd.Series(np.append(values, np.nan)[column.cat.codes], column.index, name=column.name)
+    elif column.dtype.kind == "M":
+        return None
+    if np.isinf(column := column if column.dtype == float else column.astype(float)).any():
+        raise fault(column, np.isinf(column), "is infinite; mend the cell or leave it empty")
+    return column
 
 
-def _clean(cell: str) -> str:
-    return _DECORATION.sub("", unicodedata.normalize("NFKC", cell)).replace("−", "-")
+def _parse(column: pd.Series, decimal: str) -> np.ndarray | None:
+    """Return the number that each of a column's categories spells."""
+    cells = column.cat.categories.tolist()
+    if decimal == "." and "_" not in "".join(cells):
+        with contextlib.suppress(ValueError):
+            return np.array(cells, object).astype(float)
+    bare = {cell: _bare(cell) for cell in cells if not is_missing(cell)}
+    words = [
+        cell
+        for cell, text in bare.items()
+        if not (NUMBER_FORMS["."].fullmatch(text) or NUMBER_FORMS[","].fullmatch(text))
+    ]
+    if len(words) > 20 and all(suffixes := [_WITH_SUFFIX.fullmatch(bare[cell]) for cell in words]):
+        extra = "ends in a semicolon" if suffixes[0] and suffixes[0][1] == ";" else "has a unit"
+        raise fault(column, column.isin(words), f"{extra}; remove that, or list the column in data.categorical")
+    share = column.isin(words).sum() / max(1, column.isin(bare).sum())
+    if share >= 0.5 or (share > TYPING_ERRORS and len(words) > 3):
+        return None
+    if words:
+        remedy = "mend the cell, add it to data.missing, or list the column in data.categorical"
+        raise fault(column, column.isin(words), f"is no number, unlike most of its column; {remedy}")
+    if wrong := [cell for cell, text in bare.items() if not NUMBER_FORMS[decimal].fullmatch(text)]:
+        raise fault(column, column.isin(wrong), f"is no number with the decimal mark {decimal!r}; see data.decimal")
+    grouping = "," if decimal == "." else "."
+    return np.array([float(bare.get(cell, "nan").replace(grouping, "").replace(decimal, ".")) for cell in cells])
 
 
-def looks_like_times(column: pd.Series) -> bool:
-    sample = column.head(100).astype(str)
-    pattern = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}:\d{2}|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2}|[A-Za-z]{3,9} \d{1,2}, "
-    return bool(sample.str.match(pattern).mean() > 0.8)
+def time_kind(column: pd.Series) -> str | None:
+    """Return "date" or "clock" if most of a column's first cells look like one."""
+    if column.dtype.kind in "iufM":
+        return "date" if column.dtype.kind == "M" else None
+    sample = column.head(100).dropna().tolist()
+    kinds = {"date": _DATE, "clock": r"\d{1,2}[:.]\d\d[:.]\d\d|\d{1,2}:\d\d"}
+    return next(
+        (k for k, form in kinds.items() if sum(bool(re.match(form, c)) for c in sample) > 0.8 * len(sample)), None
+    )
 
 
-def time_ranks(column: pd.Series, numbers: NumberReader, date_format: str | None) -> np.ndarray:
-    """Each row's place in time."""
-    if column.dtype.kind in "iuM":
-        readings = [column]
-    elif date_format or looks_like_times(column) or (values := numbers.read(column)) is None:
-        readings = _as_times(column, date_format)
-    else:
-        readings = [values]
-    whole = [reading.rank(method="dense").to_numpy() for reading in readings if reading.notna().all()]
+def time_ranks(column: pd.Series, decimal: str, date_format: str | None) -> tuple[np.ndarray, str | None]:
+    """Return each row's place in time, and the format of the dates. Of two formats, one that keeps them sorted wins."""
+    readings: dict[str | None, pd.Series] = {None: column}
+    if column.dtype.kind not in "iufM":
+        values = None if date_format or time_kind(column) else numbers(column, decimal)
+        readings = _as_times(column.astype(object), date_format) if values is None else {None: values}
+    whole = {form: times.rank(method="dense").to_numpy() for form, times in readings.items() if times.notna().all()}
     if not whole:
-        closest = min(readings, key=lambda reading: reading.isna().sum())
-        raise _fault(column, closest.isna(), "is no time or number; mend the cell, or set data.date_format")
-    if any((ranks != whole[0]).any() for ranks in whole):
+        closest = min(readings.values(), key=lambda times: times.isna().sum())
+        raise fault(column, closest.isna(), 'is no time or number; mend it, or set data.date_format or data.order = ""')
+    (form, ranks), *others = [item for item in whole.items() if (np.diff(item[1]) >= 0).all()] or whole.items()
+    if others and (ranks != others[0][1]).any():
         remedy = 'set data.date_format, such as "%d/%m/%Y"'
-        raise _fault(column, whole[0] != whole[-1], f"could have the day or the month first; {remedy}")
-    return whole[0]
+        raise fault(column, ranks != others[0][1], f"could have the day or the month first; {remedy}")
+    return ranks, form
 
 
-def _as_times(column: pd.Series, date_format: str | None) -> list[pd.Series]:
+def _as_times(column: pd.Series, date_format: str | None) -> dict[str | None, pd.Series]:
     first = str(column.iloc[0])
-    if date_format:
-        formats = [date_format]
-    elif re.match(r"\d{4}-\d\d-\d\d", first):
-        formats = ["ISO8601"]
-    elif re.fullmatch(r"\d+:\d\d:[\d.]+", first):
-        return [pd.to_timedelta(column, errors="coerce")]
-    else:
-        with warnings.catch_warnings(action="ignore"):
-            orders = (False,) if re.match(r"\d{4}", first) else (False, True)
-            formats = [guess_datetime_format(first, dayfirst=dayfirst) or "%H:%M" for dayfirst in orders]
+    if not date_format and re.fullmatch(r"\d+:\d\d:[\d.]+", first):
+        return {None: pd.to_timedelta(column, errors="coerce")}
+    with warnings.catch_warnings(action="ignore"):
+        orders = (False,) if re.match(r"\d{4}", first) else (False, True)
+        guesses = [guess_datetime_format(first, dayfirst=dayfirst) for dayfirst in orders]
+        short_years = [f"{date}{clock}" for date in ("%m/%d/%y", "%d/%m/%y") for clock in ("", " %H:%M", " %H:%M:%S")]
+        formats = (
+            ["ISO8601"] if re.match(r"\d{4}-\d\d", first) else list(filter(None, guesses)) or ["%H:%M", *short_years]
+        )
     try:
-        return [pd.to_datetime(column, format=form, errors="coerce", utc=True) for form in formats]
+        return {
+            f: pd.to_datetime(column, format=f, errors="coerce", utc=True)
+            for f in ([date_format] if date_format else formats)
+        }
     except ValueError as error:
         raise InputError(f"data.date_format: {error}") from None
 
 
-def require_filled(column: pd.Series, role: str) -> pd.Series:
-    if (empty := column.isna() | (column.astype(str) == "")).any():
-        raise _fault(column, empty, f"is empty, and each row needs its {role}; fill the cell or remove the row")
-    return column
-
-
-def require_one_spelling(column: pd.Series) -> pd.Series:
-    """Cat, cat and "cat." may be three categories, but are more likely one."""
+def require_one_spelling(column: pd.Series) -> None:
+    """Raise InputError at categories such as Cat, cat and "cat.", which may be three but are more likely one."""
     first: dict[str, str] = {}
     for name in column.dropna().unique():
         if (other := first.setdefault(fold(name).rstrip("."), name)) != name:
             remedy = "spell them alike, or list the column in data.categorical to keep them apart"
-            raise _fault(column, column == name, f"is nearly {other!r}; {remedy}")
-    return column
+            raise fault(column, column == name, f"is nearly {other!r}; {remedy}")
 
 
-def _fault(column: pd.Series, faulty: pd.Series | np.ndarray, problem: str) -> InputError:
+def fault(column: pd.Series, faulty: pd.Series | np.ndarray, problem: str) -> InputError:
+    """Return an error about the first faulty cell of a column."""
     first = int(np.argmax(faulty))
-    return InputError(f"line {column.index[first]}, column {column.name!r}: {str(column.iloc[first])!r} {problem}")
+    cell = "" if pd.isna(column.iloc[first]) else str(column.iloc[first])
+    return InputError(f"line {column.index[first]}, column {column.name!r}: {cell!r} {problem}")

@@ -1,85 +1,89 @@
 """A table as the arrays that workers need."""
 
 import hashlib
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from evohtm.data.settings import DataSettings
 from evohtm.errors import InputError
 from evohtm.models.scaling import Scales
 
 MAX_CLASSES = 10_000
-BLOCKS = 20
-STRETCHES = 8
-"""One sequence is cut into fewer blocks, since neighbouring rows are alike."""
 
 
 class Rows(NamedTuple):
-    """One part of the split, in the order of play."""
+    """Some rows, in the order of play."""
 
     positions: np.ndarray
     labels: np.ndarray
     targets: np.ndarray  # the labels as numbers, or NaN
-    groups: np.ndarray | None  # None if the rows are no sequence
+    sequences: np.ndarray | None  # None if the rows are no sequence
 
 
 class Dataset(NamedTuple):
-    training: Rows
-    selection: Rows
-    test: Rows
+    """A table with its splits, each of which is the numbers of the rows to train on and of those to measure on."""
+
+    rows: Rows
+    order: np.ndarray
+    selection: list[tuple[np.ndarray, np.ndarray]]
+    final: tuple[np.ndarray, np.ndarray]
+    blocks: np.ndarray
+    """For each test row, its block of rows that are alike by group, time or being copies."""
     scales: Scales
-    features: list[str]
     label_names: list[str]
     binary: bool
-    continuous: bool
-    """Whether the label is a quantity rather than a class."""
-    split: str
+    method: str
+    settings: DataSettings
     roles: dict[str, str]
-    value_notes: list[str]
+    notes: list[str]
 
-    @property
-    def notes(self) -> list[str]:
-        """On the columns that are left out, and on the values of the others."""
-        left_out = {name: role for name, role in self.roles.items() if role.startswith("left out")}
-        notes = [f"Column {name!r} is {role}; data.features overrides that." for name, role in left_out.items()]
-        return notes + self.value_notes
+    def take(self, numbers: np.ndarray) -> Rows:
+        """Return these rows."""
+        return Rows(*(None if array is None else array[numbers] for array in self.rows))  # type: ignore[arg-type]
 
-    def measured(self, held_out: bool) -> Rows:
-        return self.test if held_out else self.selection
+    def splits(self, held_out: bool) -> Iterator[tuple[Rows, Rows]]:
+        """Yield the rows to train on and to measure on: once for the test, or for each fold that selects."""
+        for training, measured in [self.final] if held_out else self.selection:
+            yield self.take(training), self.take(measured)
 
     def jackknife(self, held_out: bool) -> list[np.ndarray]:
-        """Masks of the test rows, each without one block. Rows that are alike by group or time share a block."""
-        count, groups = len(self.test.labels), self.test.groups
-        if groups is None:
-            blocks = np.arange(count) % BLOCKS
-        elif groups.min() < groups.max():
-            blocks = np.unique(groups, return_inverse=True)[1] % BLOCKS
-        else:
-            blocks = np.arange(count) * STRETCHES // count
-        return [blocks != block for block in np.unique(blocks)] if held_out and count > 1 else []
+        """Return masks of the test rows, each without one block."""
+        return [self.blocks != block for block in np.unique(self.blocks)] if held_out and self.blocks.any() else []
 
     @property
     def digest(self) -> str:
         """Of what was read, so that saving the same table another way is no change."""
-        arrays = (np.ascontiguousarray(array) for rows in self[:3] for array in rows if array is not None)
-        return hashlib.sha256(b"".join(hashlib.sha256(array.data).digest() for array in arrays)).hexdigest()
+        more = [] if self.settings.folds == "0.1.0" else [self.final[0]]
+        parts = (self.take(numbers) for numbers in (*self.selection[0], self.final[1], *more))
+        digests = (
+            hashlib.sha256(np.ascontiguousarray(a).data).digest() for rows in parts for a in rows if a is not None
+        )
+        return hashlib.sha256(b"".join(digests)).hexdigest()
 
     def describe(self) -> str:
-        sizes = [f"{len(rows.labels):,}" for rows in (self.training, self.selection, self.test)]
-        return f"Split {self.split}: {sizes[0]} rows to train, {sizes[1]} to select and {sizes[2]} to test."
+        """Return the split in a sentence."""
+        (training, selection), (final, test), folds = self.selection[0], self.final, len(self.selection)
+        one = f"{len(training):,} rows to train, {len(selection):,} to select"
+        several = f"{len(final):,} rows to train and select in {folds} folds,"
+        return f"Split {self.method}: {several if folds > 1 else one} and {len(test):,} to test."
 
     def require_classes(self) -> None:
-        if self.continuous or len(self.label_names) > MAX_CLASSES:
+        """Raise InputError unless the labels are classes that the split can tell apart."""
+        if self.settings.target == "quantity" or len(self.label_names) > MAX_CLASSES:
             raise InputError(
-                f"data.label has {len(self.label_names):,} values, which look like a quantity or pass the limit "
-                f'of {MAX_CLASSES:,} classes. List it in data.categorical, or fit it with experiment = "forgetting"'
+                f"data.label is a quantity, or passes the limit of {MAX_CLASSES:,} classes. "
+                'Set data.target = "classes", or fit it with experiment = "forgetting"'
             )
-        if not all(np.isin(rows.labels, self.training.labels).any() for rows in (self.selection, self.test)):
-            problem = "the held-out rows share no label with the training rows"
-            raise InputError(f"split {self.split}, {problem}; see data.group and data.order")
-        for purpose, rows in (("train", self.training), ("select", self.selection), ("test", self.test)):
-            if (rows.labels == rows.labels[0]).all():
+        remedy = "add rows of other classes, or see data.group and data.order"
+        for purpose, numbers in zip(("train", "select", "test"), (*self.selection[0], self.final[1]), strict=True):
+            if not np.isin(labels := self.rows.labels[numbers], self.rows.labels[self.final[0]]).any():
                 raise InputError(
-                    f"split {self.split}, the rows to {purpose} on all have the label "
-                    f"{self.label_names[rows.labels[0]]!r}; add rows of other classes, or see data.group and data.order"
+                    f"split {self.method}, the rows to {purpose} on share no label with training; {remedy}"
+                )
+            if (labels == labels[0]).all():
+                label = self.label_names[labels[0]]
+                raise InputError(
+                    f"split {self.method}, the rows to {purpose} on all have the label {label!r}; {remedy}"
                 )

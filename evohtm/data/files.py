@@ -1,116 +1,180 @@
-"""Data files as tables of cells. A table's index holds each row's line number."""
+"""Reading a file as a table. A table's index holds each row's line number."""
 
 import csv
-import io
 import itertools
-import unicodedata
-import zipfile
+import tempfile
 from pathlib import Path
+from typing import TextIO
 
+import joblib
 import numpy as np
 import pandas as pd
 
-from evohtm.data.settings import DIGITS, DataSettings, fold
+from evohtm.data import formats
+from evohtm.data.cells import MISSING_SPELLINGS, as_text
+from evohtm.data.layout import guess_layout, split
+from evohtm.data.settings import DIGITS, ROLES, DataSettings, fold
 from evohtm.errors import InputError
-from evohtm.inputs import read_bytes, read_text, unknown
+from evohtm.inputs import Params
+from evohtm.outputs import make_folder, replacing
 
-MAX_FILE_MB = 500
-MAX_CELLS = 100_000_000
-DELIMITERS = ",;\t|"
-HEADER_LINES = 50
+SAMPLE_LINES, SAMPLE_CHARACTERS = 1000, 20_000_000
+FRAMES = Path("runs/tables")
+CHUNK_CELLS = 2_000_000
+_SPARE = "\0"
+"""A further column, which shows a row that is too long."""
 
 
-def read_table(settings: DataSettings, folder: Path) -> pd.DataFrame:
-    """Cells of CSV and TSV files are left as text. The table's `attrs` hold the delimiter, if there is one."""
+def read_table(settings: DataSettings, folder: Path, verbatim: bool = False) -> tuple[pd.DataFrame, DataSettings]:
+    """Return a file's table, and the settings with its layout filled in. `attrs` may hold "notes" and "features".
+
+    Columns of plain numbers are numeric, unless `verbatim` is set or they have a role. The others hold text.
+    """
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            return _read(settings, folder, Path(scratch), verbatim)
+    except InputError:
+        raise
+    except (UnicodeError, LookupError):
+        remedy = 'save it as UTF-8, or set data.encoding, such as "cp1252" or "utf-16"'
+        raise InputError(f"this is not {settings.encoding.removesuffix('-sig').upper()} text; {remedy}") from None
+    except ImportError as error:
+        raise InputError(f"this format needs another package: {error}") from None
+    except MemoryError:
+        raise
+    except Exception as error:  # Each library has its own errors for a damaged file.
+        raise InputError(f"cannot read it: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _read(settings: DataSettings, folder: Path, scratch: Path, verbatim: bool) -> tuple[pd.DataFrame, DataSettings]:
     if settings.path == DIGITS:
         from sklearn.datasets import load_digits
 
-        return load_digits(as_frame=True).frame.rename(columns={"target": "digit"})
-    path = folder / settings.path
-    if path.suffix.lower() in (".xls", ".xlsx", ".ods", ".parquet", ".npy", ".gz", ".zip"):
-        raise InputError(f"{path}: data must be CSV, TSV or NPZ; save it as one of those")
-    return _read_npz(path) if path.suffix.lower() == ".npz" else _read_delimited(path, settings)
+        table = load_digits(as_frame=True).frame.rename(columns={"target": "digit"})
+    elif (suffix := (path := formats.unpack(folder / settings.path, scratch)).suffix.lower()) in (
+        ".npz",
+        ".parquet",
+        ".pq",
+    ):
+        table = formats.read_npz(path) if suffix == ".npz" else formats.read_parquet(path)
+    elif suffix in formats.WORKBOOKS:
+        sheet, sheets = formats.sheet_as_text(path, settings.sheet, copy := scratch / "sheet.csv")
+        settings = settings.guessing(sheet=sheet, delimiter=",").model_copy(update={"encoding": "utf-8-sig"})
+        try:
+            return _read_text(copy, settings, verbatim)
+        except InputError as error:
+            raise InputError(
+                f"sheet {sheet!r}: {error}" + f". data.sheet may name any of {sheets}" * (len(sheets) > 1)
+            ) from None
+    else:
+        return _read_text(path, settings, verbatim)
+    table.index, table.columns = pd.RangeIndex(1, len(table) + 1), table.columns.astype(str)
+    for name in (name for name, kind in table.dtypes.items() if kind.kind not in "iufM" and not verbatim):
+        table[name] = as_text(table[name])
+    return table, settings
 
 
-def _read_npz(path: Path) -> pd.DataFrame:
-    """`X` becomes the columns x0, x1, ..., and each other array with a value per row a column of its name."""
-    content = io.BytesIO(read_bytes(path, MAX_FILE_MB))
+def _read_text(path: Path, settings: DataSettings, verbatim: bool) -> tuple[pd.DataFrame, DataSettings]:
+    with path.open(encoding=settings.encoding) as file:
+        lines = file.read(SAMPLE_CHARACTERS).split("\n", SAMPLE_LINES)
+        lines = [f"{line}\n" for line in (lines[:SAMPLE_LINES] if len(lines) > 1 else lines)]
+    if any("\0" in line for line in lines):
+        raise UnicodeError
+    settings, names, text = guess_layout(lines, settings)
+    comment = "%" if any(line.strip().lower() == "@data" for line in lines) else None
+    with_role = {fold(name or "") for name in (*(getattr(settings, role) for role in ROLES), *settings.categorical)}
+    text |= {name for name in names if verbatim or fold(name) in with_role}
+    _require_whole_rows(path, settings, names, comment, SAMPLE_LINES)
     try:
-        if sum(entry.file_size for entry in zipfile.ZipFile(content).infolist()) > 8 * MAX_CELLS:
-            raise ValueError(f"it unpacks to more than the limit of {8 * MAX_CELLS / 1e6:,.0f} MB")
-        content.seek(0)
-        arrays = dict(np.load(content, allow_pickle=False))
-    except (ValueError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path}: cannot read it as an NPZ file of plain arrays: {error}") from None
-    if "X" not in arrays or "y" not in arrays:
-        raise InputError(f"{path}: it needs the arrays X and y, and has {', '.join(arrays) or 'none'}")
-    inputs = np.atleast_1d(arrays.pop("X"))
-    if not inputs.size or arrays["y"].size != len(inputs):
-        raise InputError(f"{path}: y needs one value per row of X; the shapes are {arrays['y'].shape}, {inputs.shape}")
-    _check_size(path, inputs.size)
-    table = pd.DataFrame(inputs.reshape(len(inputs), -1)).add_prefix("x")
-    others = {n: a.ravel().astype(str if a.dtype.kind == "S" else a.dtype) for n, a in arrays.items()}
-    whole = pd.concat([table, pd.DataFrame({n: a for n, a in others.items() if len(a) == len(table)})], axis=1)
-    whole.attrs["features"] = list(table.columns)
-    return whole
+        table = _read_cells(path, settings, [*names, _SPARE], text | {_SPARE}, comment)
+    except pd.errors.ParserError:
+        _require_whole_rows(path, settings, names, comment)
+        raise
+    filled, spare = table.notna().any(axis=1), table.pop(_SPARE)
+    breaks = any("\n" in "".join(column.cat.categories) for _, column in table.select_dtypes("category").items())
+    if breaks or spare.notna().any() or table.iloc[:, -1][filled].isna().any():
+        _require_whole_rows(path, settings, names, comment)
+    empty = [name for name in names if name.startswith("unnamed ") and table[name].isna().all()]
+    return (table if filled.all() and not empty else table[filled].drop(columns=empty)), settings
 
 
-def _read_delimited(path: Path, settings: DataSettings) -> pd.DataFrame:
-    text = read_text(path, MAX_FILE_MB, settings.encoding, ', or set data.encoding, such as "cp1252" or "utf-16"')
-    if "\0" in text:
-        raise InputError(f'{path}: this is not UTF-8 text; save it as UTF-8, or set data.encoding = "utf-16"')
-    skipped, delimiter = _find_header(path, text, settings.label)
-    _check_size(path, text.count(delimiter))
-    try:
-        table = pd.read_csv(
-            io.StringIO(unicodedata.normalize("NFC", text).split("\n", skipped)[-1]),
-            sep=delimiter,
-            header=None,
-            dtype=object,
-            na_filter=False,
-            skip_blank_lines=False,
+def _read_cells(
+    path: Path, settings: DataSettings, names: list[str], text: set[str], comment: str | None
+) -> pd.DataFrame:
+    """Read the rows a chunk at a time into whole columns, which takes half the memory of joining the chunks."""
+    with _data_lines(path, settings) as file:
+        lines = 1 + sum(block.count("\n") for block in iter(lambda: file.read(2**22), ""))
+    formats.require_small(0, lines * (len(names) - 1))
+    columns, rows = {name: np.empty(lines, object if name in text else float) for name in names}, 0
+    with _data_lines(path, settings) as file:
+        for chunk in pd.read_csv(
+            file,
+            sep=r"\s+" if settings.delimiter == " " else settings.delimiter,
+            quotechar=settings.quote or '"',
+            quoting=csv.QUOTE_MINIMAL if settings.quote else csv.QUOTE_NONE,
+            decimal=settings.decimal or ".",
+            names=names,
+            dtype=dict.fromkeys(text, "category"),
+            na_values={name: [""] if name in text else MISSING_SPELLINGS for name in names},
+            keep_default_na=False,
             skipinitialspace=True,
-        )
-    except pd.errors.ParserError as error:
-        cause = str(error).split("error: ")[-1].strip()
-        raise InputError(f"{path}: {cause}, counting from the header; quote cells that hold {delimiter!r}") from None
-    table = table.map(str.strip).set_axis(table.index + skipped + 1)
-    filled = table.to_numpy() != ""
-    table = table.loc[filled.any(axis=1), filled.any(axis=0)]
-    names = pd.Index([name or f"unnamed {i + 1}" for i, name in enumerate(table.iloc[0])])
-    if names.has_duplicates:
-        raise InputError(f"{path}: two columns are called {names[names.duplicated()][0]!r}; rename one")
-    table = table.iloc[1:].set_axis(names, axis=1)
-    if (again := (table.to_numpy() == names.to_numpy()).all(axis=1)).any():
-        raise InputError(f"{path}: line {table.index[again][0]} repeats the header; remove it")
-    table.attrs["delimiter"] = delimiter
-    return table
+            skip_blank_lines=False,
+            comment=comment,
+            chunksize=max(1000, CHUNK_CELLS // len(names)),
+            low_memory=False,
+        ):
+            if late := {name for name, kind in chunk.dtypes.items() if kind.kind not in "iuf" and len(chunk)} - text:
+                return _read_cells(path, settings, names, text | set(map(str, late)), comment)
+            for name, column in columns.items():
+                column[rows : rows + len(chunk)] = chunk[name]
+            rows += len(chunk)
+    index = pd.RangeIndex(rows) + (settings.first_line or 1)
+    series = {name: pd.Series(column[:rows], index, column.dtype, name, copy=False) for name, column in columns.items()}
+    return pd.DataFrame(
+        {name: as_text(column) if name in text else column for name, column in series.items()}, copy=False
+    )
 
 
-def _find_header(path: Path, text: str, label: str) -> tuple[int, str]:
-    """The header is the line that names the label among the most other columns. That gives the delimiter too."""
-    lines = itertools.islice(io.StringIO(text[:10_000_000]), HEADER_LINES)
-    readings = [
-        ([cell for cell in _cells(line, delimiter) if cell.strip()], number, delimiter)
-        for number, line in enumerate(lines)
-        for delimiter in DELIMITERS
-    ]
-    if not readings:
-        raise InputError(f"{path}: the file is empty")
-    headers = [reading for reading in readings if fold(label) in map(fold, reading[0])]
-    names, number, delimiter = max(headers or readings, key=lambda reading: len(reading[0]))
-    if not headers:
-        raise InputError(f"{path}: data.label: {unknown('column', label, [name.strip() for name in names])}")
-    return number, delimiter
+def _data_lines(path: Path, settings: DataSettings) -> TextIO:
+    file = path.open(encoding=settings.encoding)
+    for _ in range((settings.first_line or 1) - 1):
+        file.readline()
+    return file
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    try:
-        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    except csv.Error:  # With the wrong delimiter, a wide line is one cell too long to read.
-        return []
+def _require_whole_rows(
+    path: Path, settings: DataSettings, names: list[str], comment: str | None, most: int | None = None
+) -> None:
+    """Raise InputError at a row that pandas would pad, cut or join to the next."""
+    delimiter, skipped = settings.delimiter or ",", (settings.first_line or 1) - 1
+    needed = max(place for place, name in enumerate(names, 1) if not name.startswith("unnamed ") or place == 1)
+    with _data_lines(path, settings) as file:
+        lines = ("" if comment and line.lstrip().startswith(comment) else line for line in file)
+        for line, cells in itertools.islice(split(lines, delimiter, settings.quote or ""), most):
+            if any("\n" in cell and cell.count(delimiter) >= len(names) - 1 for cell in cells):
+                raise InputError(
+                    f'line {line + skipped} opens a quote that swallows the next rows; mend it, or set data.quote = ""'
+                )
+            if len(cells) < needed or any(cells[len(names) :]):
+                remedy = f"mend or remove it, and quote cells that hold {delimiter!r}"
+                raise InputError(
+                    f"line {line + skipped} has {len(cells)} of the table's {len(names)} columns; {remedy}"
+                )
+            if cells[: len(names)] == names:
+                raise InputError(f"line {line + skipped} repeats the header; remove it")
 
 
-def _check_size(path: Path, cells: int) -> None:
-    if cells > MAX_CELLS:
-        raise InputError(f"{path}: it has more than the limit of {MAX_CELLS:,} cells")
+def save_frame(frame: pd.DataFrame, path: Path) -> Params:
+    """Write a data frame as CSV, so that a run can find it again. Returns the settings that keep its meaning."""
+    frame = frame.reset_index(drop=not any(frame.index.names))
+    with replacing(path) as draft:
+        frame.to_csv(draft, index=False)
+    categorical = [str(name) for name, kind in frame.dtypes.items() if kind == "category"]
+    return {"delimiter": ",", "decimal": ".", "header_line": 1, "first_line": 2, "categorical": categorical}
+
+
+def with_saved_frame(settings: Params) -> Params:
+    """Return a [data] table whose `path` is a data frame, with that frame saved under a name that follows from it."""
+    frame = settings["path"]
+    path = make_folder(FRAMES) / f"{joblib.hash([list(frame), pd.util.hash_pandas_object(frame).to_numpy()])}.csv"
+    return save_frame(frame, path) | settings | {"path": str(path)}

@@ -3,35 +3,74 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from evohtm.errors import InputError
-from evohtm.inputs import Settings, unknown
+from evohtm.inputs import Params, Settings, unknown
 
 DIGITS = "sklearn:digits"
 """A path that stands for the handwritten digits that come with scikit-learn."""
 
 
+_LAYOUT = ("sheet", "delimiter", "quote", "decimal", "header_line", "first_line", "date_format")
+ROLES = ("label", "group", "sequence", "order", "split")
+
+
 class DataSettings(Settings):
+    """docs/own-data.md describes each key. What is None has yet to be guessed, and a role of "" has no column."""
+
     path: str
     label: str = "y"
-    features: list[str] | None = Field(None, min_length=1)
+    target: Literal["classes", "quantity"] | None = None
     group: str | None = None
+    sequence: str | None = None
     order: str | None = None
-    categorical: list[str] = Field(default_factory=list)
-    decimal: Literal[".", ","] | None = None
-    date_format: str | None = None
+    split: str | None = None
+    folds: Literal[1, 4, "0.1.0"] | None = None
+    """The value "0.1.0" is the one split that the runs of that release were made with."""
     encoding: str = "utf-8-sig"
+    sheet: str | None = None
+    delimiter: str | None = Field(None, min_length=1, max_length=1)
+    quote: str | None = Field(None, max_length=1)
+    decimal: Literal[".", ","] | None = None
+    header_line: int | None = Field(None, ge=0)
+    first_line: int | None = Field(None, ge=1)
+    date_format: str | None = None
+    missing: dict[str, list[str | float]] | list[str | float] | None = None
+    categorical: list[str] = Field(default_factory=list)
+    features: list[str] | None = Field(None, min_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _complete(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Take one value for a list of one, and a column's number for its name."""
+        lists = {
+            k: v if isinstance(v, list | dict) else [v]
+            for k in ("missing", "categorical", "features")
+            if (v := given.get(k)) is not None
+        }
+        names = {key: [str(name) for name in lists[key]] for key in ("categorical", "features") if key in lists}
+        return given | lists | names | {k: str(given[k]) for k in (*ROLES, "sheet") if type(given.get(k)) is int}
+
+    def guessing(self, **guesses: Any) -> Self:
+        """Return the settings with a guess for each of these that is open."""
+        return self.model_copy(update={key: value for key, value in guesses.items() if getattr(self, key) is None})
+
+
+def without_layout(settings: Params) -> Params:
+    """Return a [data] table without the settings that change when the same table is saved in another way."""
+    return {key: value for key, value in settings.items() if key not in _LAYOUT}
 
 
 def fold(name: str) -> str:
-    """A column's name without what people vary: letter case, spacing, quotes and how accents are stored."""
+    """Return a name without what people vary: letter case, spacing, quotes and how accents are stored."""
     return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFKC", name).strip().strip('"').casefold())
 
 
 def find_column(name: str, columns: Iterable[str], setting: str) -> str:
+    """Return the column that a setting names."""
     matches = [column for column in columns if fold(column) == fold(name)]
     if name.strip() in matches:
         return name.strip()

@@ -8,6 +8,8 @@ from evohtm.models.jit import kernel, step
 from evohtm.models.storage import Contents, require
 
 RATE = 0.001
+SMOOTHING = 0.05
+"""What a label's unused column counts as, relative to the mean use of a column."""
 
 
 class Classifier(NamedTuple):
@@ -36,6 +38,17 @@ class Classifier(NamedTuple):
         weights, gains = contents["weights"], contents["gains"]
         require(weights.dtype == np.float32 and weights.shape[1:] == gains.shape and (weights > 0).all(), "classifier")
         return cls(weights, gains)
+
+    def fit_balanced(self, codes: np.ndarray, labels: np.ndarray) -> None:
+        """Set each weight to the share of the label's rows that use the column: naive Bayes with equal priors.
+
+        The paper's rule multiplies a label's frequency in once per column, and favours the latest rows.
+        """
+        count, cols = self.weights.shape
+        uses = np.bincount((labels[:, None] * cols + codes).ravel(), minlength=count * cols).reshape(count, cols)
+        sizes = np.bincount(labels, minlength=count)[:, None]
+        self.weights[:] = np.where(sizes > 0, uses / sizes.clip(1) + SMOOTHING * codes.shape[1] / cols, 1e-30)
+        self.gains[:] = 1
 
     def predict(self, codes: np.ndarray) -> np.ndarray:
         """Return, for each row of active columns, the label with the largest product of weights."""

@@ -29,6 +29,7 @@ class TableParameters(PoolerParameters):
     enc_sparsity: float = Field(0.2, gt=0, le=1, description="Share of input bits on")
     encode: bool = Field(True, description="Encode, or take bits as they are")
     play: Literal["auto", "rows", "objects"] = Field("auto", description="Rows in order, or by object")
+    readout: Literal["balanced", "paper"] = Field("balanced", description="The classifier's rule")
     passes: int = Field(10, ge=0, le=100_000, description="Training cycles per row")
     dwell: int = Field(20, ge=1, description="Cycles spent on an object")
 
@@ -97,12 +98,14 @@ class Encoder:
         return ordering.in_order(np.zeros(len(labels)) if groups is None else groups, p.passes)
 
     def train(
-        self, pooler: Pooler, positions: np.ndarray, stream: np.ndarray, classifier: Classifier, labels: np.ndarray
+        self, pooler: Pooler, classifier: Classifier, positions: np.ndarray, stream: np.ndarray, labels: np.ndarray
     ) -> None:
         for batch in self.batches(len(stream)):
             rows = stream[batch]
             renumbered = np.where(rows == RESET, RESET, np.arange(len(rows)))
             pooler.train(self.encode(positions[rows]), renumbered, classifier, labels[rows])
+        if self.parameters.readout == "balanced" and len(classifier.weights) > 1:
+            classifier.fit_balanced(self.infer(pooler, positions), labels)
 
     def infer(self, pooler: Pooler, positions: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
         batches = self.batches(len(positions))

@@ -23,11 +23,12 @@ class Scales(NamedTuple):
     categories: list[list[str]]  # empty for a column of numbers
 
     @classmethod
-    def fit(cls, table: pd.DataFrame) -> Self:
+    def fit(cls, table: pd.DataFrame, rows: np.ndarray | slice = slice(None)) -> Self:
+        """Learn the ranges and categories of some rows."""
         low, span, middle = np.zeros(table.shape[1]), *np.full((2, table.shape[1]), np.nan)
         categories: list[list[str]] = []
         for i, (name, column) in enumerate(table.items()):
-            known = column.dropna()
+            known = column.iloc[rows].dropna()
             numeric = known.dtype.kind in "biufmM" or pd.api.types.infer_dtype(known) in _QUANTITIES
             categories.append([] if numeric else known.astype(str).unique().tolist())
             if numeric and len(values := _numbers(name, known)) and values.min() != values.max():

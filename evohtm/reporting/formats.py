@@ -36,9 +36,8 @@ def as_csv(table: pd.DataFrame, typed: bool = True) -> str:
 
     @functools.cache
     def marked(text: str) -> str:
-        return (
-            TEXT_MARK + text if re.match(r"\s*[-=+@']|[\t\r]", text) or (typed and parse_value(text) != text) else text
-        )
+        formula = re.match(r"\s*[-=+@']|[\t\r]", text) and not re.fullmatch(r"[-+][\d.,]+([eE][-+]?\d+)?", text)
+        return TEXT_MARK + text if formula or (typed and parse_value(text) != text) else text
 
     def spell(cell: Any) -> Any:
         return marked(cell) if isinstance(cell, str) else toml_value(cell) if isinstance(cell, list | dict) else cell
@@ -93,6 +92,7 @@ def summary_as(kind: str, summary: Summary) -> str:
     """Return a summary as Markdown or LaTeX: laid out as the paper's Table 1, then the metrics."""
     write, escape = (as_markdown, escape_markdown) if kind == "md" else (as_latex, escape_latex)
     parts = [write(summary.parameters[["parameter", "value", "description"]]), write(summary.metrics)]
+    parts += [write(summary.baselines)] if len(summary.baselines) else []
     return ("\n" if kind == "md" else "\n\\medskip\n").join([*parts, *(f"{escape(note)}\n" for note in summary.notes)])
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from evohtm.objectives import Fitness
-from evohtm.outputs import show
+from evohtm.outputs import show, show_estimate
 from evohtm.reporting.run import Best, Run
 
 
@@ -15,11 +15,13 @@ class Summary(NamedTuple):
     parameters: pd.DataFrame
     """parameter, value, the default genome's value if there is one, description"""
     metrics: pd.DataFrame
+    baselines: pd.DataFrame
+    """A row for the genome and for each baseline, or none."""
     notes: list[str]
 
 
 def summarize(run: Run, best: Best) -> Summary:
-    return Summary(_parameters(run, best), _metrics(run, best), _notes(run, best))
+    return Summary(_parameters(run, best), _metrics(run, best), _baselines(run, best), _notes(run, best))
 
 
 def _parameters(run: Run, best: Best) -> pd.DataFrame:
@@ -42,10 +44,22 @@ def _metrics(run: Run, best: Best) -> pd.DataFrame:
     columns = {
         n: {"score": show(float(score))} | e.as_text() for (n, e), score in zip(estimates.items(), scores, strict=True)
     }
-    for name, metrics in verdict.baselines.items() if verdict else ():
-        columns[name] = {metric: show(value) for metric, value in metrics.items()}
     order = list(dict.fromkeys(["score", *run.space.objectives, *best.estimate.mean]))
     return pd.DataFrame(columns).reindex(order).fillna("").rename_axis("metric").reset_index()
+
+
+def _baselines(run: Run, best: Best) -> pd.DataFrame:
+    if not (run.verdict and run.verdict.baselines and best.confirmed):
+        return pd.DataFrame()
+    rivals = (
+        run.verdict.baselines
+        if best == run.best
+        else {n: m for n, m in run.verdict.baselines.items() if "memory_mb" not in m}
+    )
+    names = [name for name in best.estimate.mean if all(name in metrics for metrics in rivals.values() if metrics)]
+    rows = [["this genome", *(best.estimate.as_text()[name] for name in names)]]
+    rows += [[rival, *(show_estimate(m.get(n), m.get(f"{n}_stderr")) for n in names)] for rival, m in rivals.items()]
+    return pd.DataFrame(rows, columns=["model", *names])
 
 
 def _notes(run: Run, best: Best) -> list[str]:

@@ -1,13 +1,14 @@
 """Choosing among the finalists, and measuring the winner on seeds that had no say in it."""
 
+import collections
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from evohtm.genes import exact_key
-from evohtm.inputs import Params
-from evohtm.objectives import Fitness
+from evohtm.inputs import Metrics, Params
+from evohtm.objectives import Fitness, Objective
 from evohtm.search.acquisition import MARGIN, Constraints, WeightedScreen
 from evohtm.search.evidence import MORE_FAILURES, Evidence, choose, verdict_on
 from evohtm.search.history import History, identities
@@ -19,6 +20,13 @@ from evohtm.trial import Estimate, Evaluate, Purpose, Trial, seeds
 RESERVE_MARGINS = (1.5, 3.0)
 """How far inside the constraints the safer genomes are expected to lie, in standard deviations of their noise."""
 MAX_FINALISTS = 8
+WITHOUT_LEARNING = "learning off"
+_RIVALS = {
+    -2: "Clearly better than the recommended genome on {}: {}.",
+    -1: "Better than the recommended genome on {}, though within the noise: {}.",
+    0: "Not clearly behind the recommended genome on {}: {}.",
+    1: "Clearly behind the recommended genome on {}: {}.",
+}
 DEFAULT_STANDS = "The default genome is recommended: no other proved both better and feasible on further seeds."
 
 
@@ -91,6 +99,32 @@ class Confirmation:
             notes.append("It meets a constraint by less than the noise, so in truth it may miss it.")
         notes += _reproducibility_warnings(results[0], again)
         return Findings(results[0].estimate, results[-1].estimate if default else None, notes)
+
+    def against(
+        self, winner: Params, without_learning: Params, baselines: dict[str, Metrics]
+    ) -> tuple[dict[str, Metrics], list[str]]:
+        """Compare the winner on the first objective with itself without learning, and with baselines that take no seed.
+
+        Returns each rival's means and, as NAME_stderr, their errors; and a sentence on who wins.
+        """
+        if not baselines:
+            return {}, []
+        fresh, name = seeds(self.seed, "report", self.space.search.report_seeds), next(iter(self.space.objectives))
+        own, *others = self.evaluate("report", [winner, *[winner | without_learning] * bool(without_learning)], fresh)
+        rivals = dict(zip([WITHOUT_LEARNING], others, strict=False))
+        for rival, metrics in baselines.items():
+            rivals[rival] = [
+                own[0]._replace(status="ok", metrics=metrics, resamples=getattr(metrics, "resamples", ()))
+            ] * len(own)
+        figures, verdicts = {}, collections.defaultdict(list)
+        for rival, trials in rivals.items():
+            estimate = Estimate.of({}, trials)
+            figures[rival] = estimate.mean | {f"{metric}_stderr": error for metric, error in estimate.stderr.items()}
+            objective = {name: Objective(goal=self.space.objectives[name].goal)}
+            if name in estimate.mean and (gain := Evidence(objective, own).gain_over(Evidence(objective, trials))):
+                low, high = gain.interval
+                verdicts[-2 if high < 0 else -1 if gain.value < 0 else 0 if low <= 0 else 1].append(rival)
+        return figures, [_RIVALS[verdict].format(name, ", ".join(verdicts[verdict])) for verdict in sorted(verdicts)]
 
     def _evidence(self, purpose: Purpose, genomes: Sequence[Params], shared: Sequence[int]) -> list[Evidence]:
         return [Evidence(self.space.objectives, trials) for trials in self.evaluate(purpose, genomes, shared)]

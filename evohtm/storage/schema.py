@@ -40,6 +40,12 @@ MIGRATIONS = {
         verdict = json_remove(json_set(verdict, '$.trials',
             json_extract(verdict, '$.generations') * json_extract(record, '$.space.search.population')
         ), '$.generations');
+    UPDATE run SET record = json_set(record, '$.space.data.folds', '0.1.0')
+        WHERE json_type(record, '$.space.data') = 'object'
+        AND json_extract(record, '$.space.experiment') NOT LIKE '%:%';
+    UPDATE run SET record = json_set(record, '$.space.fixed.readout', 'paper')
+        WHERE json_type(record, '$.space.data') = 'object'
+        AND json_extract(record, '$.space.experiment') = 'stability';
     COMMIT;
     """
 }

@@ -40,6 +40,10 @@ class Experiment:
     """What the user should know before it starts."""
     default_name: ClassVar[str] = "default"
     """What tables call the default genome."""
+    without_learning: ClassVar[Params] = {}
+    """The parameters that switch the model's own learning off, to show what it adds."""
+    data_settings: Params | None = None
+    """The space's [data] with every guess filled in."""
     process_per_trial = False
     """Whether each trial needs a new process."""
     working_folder: Path | None = None
@@ -81,8 +85,8 @@ class Experiment:
         """Return how the metrics are measured, in a sentence."""
         return ""
 
-    def baselines(self, params: Params) -> dict[str, Metrics]:
-        """Return what simple methods score on the held-out data."""
+    def baselines(self, params: Params, objective: str) -> dict[str, Metrics]:
+        """Return what simple methods score on the held-out data, if they aim at this objective."""
         return {}
 
     def plot_data(self, params: Params, seed: int, held_out: bool) -> list[PlotData]:

@@ -1,49 +1,58 @@
-"""Simple methods to compare with, on the test rows."""
+"""The simple methods that a sceptic would try, on the test rows."""
 
+import contextlib
 import warnings
-from typing import Any
 
 import numpy as np
-from sklearn.neighbors import KNeighborsRegressor
-from sklearn.neural_network import MLPClassifier
+from sklearn import dummy, ensemble, linear_model, neighbors, neural_network
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from evohtm.data.dataset import Dataset
 from evohtm.inputs import Metrics
-from evohtm.tasks.scoring import accuracies, mean_squared_error
+from evohtm.tasks.scoring import table_scores
 from evohtm.thinning import evenly_spaced
 
-MAX_ROWS = 10_000
+MAX_ROWS = 20_000
 """Baselines train on at most this many rows, spread evenly, so that their time stays linear."""
 
 
-def nearest_neighbour(data: Dataset, regress: bool) -> Metrics:
-    rows = np.arange(len(data.training.labels))
-    model = _fit(KNeighborsRegressor(1), data, rows, data.training.targets if regress else data.training.labels)
-    predicted = model.predict(data.scales.dense(data.test.positions))
-    return (
-        {"mse": mean_squared_error(data.test.targets, predicted)}
-        if regress
-        else accuracies(data.test.labels, predicted)
-    )
-
-
-def online_mlp(data: Dataset, order: np.ndarray) -> Metrics:
-    """64 ReLU units, which see the training rows once, one at a time, in the given order."""
-    model = MLPClassifier(
-        (64,),
-        solver="sgd",
-        batch_size=1,
-        learning_rate_init=0.02,
-        momentum=0,
-        shuffle=False,
-        max_iter=1,
-        random_state=0,
-    )
-    with warnings.catch_warnings(action="ignore"):  # That one pass has not converged is the point.
-        _fit(model, data, order, data.training.labels)
-    return accuracies(data.test.labels, model.predict(data.scales.dense(data.test.positions)))
-
-
-def _fit(model: Any, data: Dataset, order: np.ndarray, answers: np.ndarray) -> Any:
-    rows = order[evenly_spaced(len(order), MAX_ROWS)]
-    return model.fit(data.scales.dense(data.training.positions[rows]), answers[rows])
+def measure(data: Dataset, regress: bool, balanced: bool, online_order: np.ndarray | None) -> dict[str, Metrics]:
+    """Return each baseline's metrics. With `balanced`, those that can weigh all classes alike do."""
+    [(training, test)] = data.splits(held_out=True)
+    weights = "balanced" if balanced else None
+    if regress:
+        models = {
+            "mean": dummy.DummyRegressor(),
+            "nearest neighbour": neighbors.KNeighborsRegressor(1),
+            "ridge regression": make_pipeline(StandardScaler(), linear_model.Ridge()),
+            "random forest": ensemble.RandomForestRegressor(max_features=1 / 3, random_state=0),
+        }
+    else:
+        models = {
+            "majority class": dummy.DummyClassifier(),
+            "nearest neighbour": neighbors.KNeighborsClassifier(1),
+            "logistic regression": make_pipeline(
+                StandardScaler(), linear_model.LogisticRegression(class_weight=weights, max_iter=300)
+            ),
+            "random forest": ensemble.RandomForestClassifier(class_weight=weights, random_state=0),
+        }
+    orders = dict.fromkeys(models, np.arange(len(training.labels)))
+    if online_order is not None:  # 64 ReLU units, which see the rows once, one at a time.
+        sgd = {"solver": "sgd", "batch_size": 1, "learning_rate_init": 0.02, "momentum": 0, "shuffle": False}
+        models["online MLP"] = neural_network.MLPClassifier((64,), max_iter=1, random_state=0, **sgd)
+        orders["online MLP"] = online_order
+    inputs, results = data.scales.dense(test.positions), {}
+    for name, model in models.items():
+        rows = orders[name][evenly_spaced(len(orders[name]), MAX_ROWS)]
+        with (
+            warnings.catch_warnings(action="ignore"),
+            contextlib.suppress(ValueError),
+        ):  # It may not converge, or see one class.
+            model.fit(
+                data.scales.dense(training.positions[rows]), (training.targets if regress else training.labels)[rows]
+            )
+            results[name] = table_scores(
+                test.targets if regress else test.labels, model.predict(inputs), regress, data.jackknife(held_out=True)
+            )
+    return results

@@ -31,6 +31,8 @@ class Problem:
                 if clash := next((name for name in names if name in RESERVED), None):
                     raise InputError(f"{section}.{clash} has the name of a column of exported records; rename it")
             self.experiment = _build_experiment(space, folder, function)
+            if self.experiment.data_settings:
+                self.space = space.model_copy(update={"data": self.experiment.data_settings})
             self.experiment.working_folder = Path.cwd()
             for objective in space.objectives:
                 if self.experiment.metrics and objective not in self.experiment.metrics:
@@ -44,6 +46,8 @@ class Problem:
     ) -> Self:
         """Read a space. `argv` and `experiment` replace its own."""
         experiment = source.get("experiment") if experiment is None and isinstance(source, Mapping) else experiment
+        if isinstance(source, Mapping) and hasattr((data := source.get("data") or {}).get("path"), "to_csv"):
+            source = {**source, "data": importlib.import_module("evohtm.data.files").with_saved_frame(data)}
         space, path = read_space(source, argv=argv, experiment=experiment)
         function = experiment if callable(experiment) else None
         return cls(space, str(source) if path else "the space", path.parent if path else Path(), function)

@@ -1,8 +1,11 @@
 """Metrics that compare labels, predictions and codes."""
 
+import statistics
+
 import numpy as np
 
 from evohtm.inputs import Metrics
+from evohtm.trial import Resampled
 
 
 def class_accuracies(labels: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -36,3 +39,21 @@ def overlaps(codes: np.ndarray, labels: np.ndarray) -> Metrics:
         "intra_overlap": within / max(1, k * pairs_within),
         "inter_overlap": (pairs(codes) - within) / max(1, k * (rows * (rows - 1) - pairs_within)),
     }
+
+
+def mean_of_folds(folds: list[Metrics]) -> Metrics:
+    """Return the mean of each metric. A single fold is returned as it is."""
+    return folds[0] if len(folds) == 1 else {name: statistics.mean(fold[name] for fold in folds) for name in folds[0]}
+
+
+def table_scores(
+    truth: np.ndarray, predicted: np.ndarray, regress: bool, jackknife: list[np.ndarray], **more: float
+) -> Metrics:
+    """Return the error or the accuracies of predictions for some rows, and `more` metrics, with their jackknife."""
+
+    def scores(subset: np.ndarray | slice) -> Metrics:
+        if regress:
+            return {"mse": mean_squared_error(truth[subset], predicted[subset])}
+        return accuracies(truth[subset], predicted[subset])
+
+    return Resampled(scores(slice(None)) | more, map(scores, jackknife))

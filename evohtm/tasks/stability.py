@@ -1,7 +1,7 @@
 """McDougall's experiment: does the pooler learn codes that stay the same across an object's elements?"""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -17,7 +17,7 @@ from evohtm.models.pooler.state import PoolerParameters, memory_bytes
 from evohtm.models.sdrs import SDRs, add_random_bits
 from evohtm.space import Space
 from evohtm.tasks.base import Experiment, PlotData
-from evohtm.tasks.scoring import accuracies, overlaps
+from evohtm.tasks.scoring import accuracies, mean_of_folds, overlaps
 from evohtm.trial import Resampled
 
 MEASURES = ("accuracy", "intra_overlap", "inter_overlap", "synapses")
@@ -52,11 +52,14 @@ class PoolerExperiment(Experiment):
     def pooler_parameters(self, params: Params) -> PoolerParameters:
         return PoolerParameters.pick(params)
 
-    def object_data(self, params: Params, rng: np.random.Generator, held_out: bool) -> ObjectData:
+    def object_data(self, params: Params, rng: np.random.Generator, held_out: bool) -> Iterator[ObjectData]:
+        """Yield the data of each fold."""
         raise NotImplementedError
 
     def evaluate(self, params: Params, seed: int, held_out: bool) -> Metrics:
-        data, pooler, classifier = self._start(params, seed, held_out)
+        return mean_of_folds([self._evaluate(params, *fold) for fold in self._start(params, seed, held_out)])
+
+    def _evaluate(self, params: Params, data: ObjectData, pooler: Pooler, classifier: Classifier) -> Metrics:
         before, *before_subsets = self._measure(data, pooler, classifier, "_before")
         data.teach(pooler, classifier)
         after, *after_subsets = self._measure(data, pooler, classifier)
@@ -65,11 +68,11 @@ class PoolerExperiment(Experiment):
         found = after | before | self.known_metrics(params)
         return Resampled({name: found[name] for name in self.metrics}, map(operator.or_, before_subsets, after_subsets))
 
-    def _start(self, params: Params, seed: int, held_out: bool) -> tuple[ObjectData, Pooler, Classifier]:
-        data_rng, model_rng = np.random.default_rng(seed).spawn(2)
-        data, p = self.object_data(params, data_rng, held_out), self.pooler_parameters(params)
-        classifier = Classifier.new(p.cols, data.objects, model_rng)
-        return data, Pooler(seed=model_rng, **p.model_dump()), classifier
+    def _start(self, params: Params, seed: int, held_out: bool) -> Iterator[tuple[ObjectData, Pooler, Classifier]]:
+        (data_rng, model_rng), p = np.random.default_rng(seed).spawn(2), self.pooler_parameters(params)
+        for data in self.object_data(params, data_rng, held_out):
+            classifier = Classifier.new(p.cols, data.objects, model_rng)
+            yield data, Pooler(seed=model_rng, **p.model_dump()), classifier
 
     def _measure(self, data: ObjectData, pooler: Pooler, classifier: Classifier, suffix: str = "") -> list[Metrics]:
         """Return the metrics on all rows, then on each subset."""
@@ -83,7 +86,7 @@ class PoolerExperiment(Experiment):
         return results
 
     def plot_data(self, params: Params, seed: int, held_out: bool) -> list[PlotData]:
-        data, pooler, classifier = self._start(params, seed, held_out)
+        data, pooler, classifier = next(self._start(params, seed, held_out))
         before = _overlap_matrix("before", data, pooler)
         data.teach(pooler, classifier)
         plot_data = [before, _overlap_matrix("after", data, pooler)]
@@ -147,7 +150,7 @@ class RandomObjects(PoolerExperiment):
     def __init__(self) -> None:
         self.fingerprint = {"experiment": "stability 1"}
 
-    def object_data(self, params: Params, rng: np.random.Generator, held_out: bool) -> ObjectData:
+    def object_data(self, params: Params, rng: np.random.Generator, held_out: bool) -> Iterator[ObjectData]:
         p = ObjectParameters.parse(params)
         labels = np.arange(p.objects * p.elements) // p.elements
         names = np.arange(len(labels))
@@ -159,7 +162,7 @@ class RandomObjects(PoolerExperiment):
         moved = min(round(on / 5), p.enc_size - on)
         noisy = SDRs.from_indices(add_random_bits(elements, moved, p.enc_size, rng)[:, moved:])
         sdrs, stream = SDRs.from_indices(elements), ordering.by_object(labels, p.cycles, p.dwell, rng)
-        return ObjectData(
+        yield ObjectData(
             p.objects,
             lambda pooler, classifier: pooler.train(sdrs, stream, classifier, labels),
             labels,

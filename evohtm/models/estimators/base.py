@@ -36,7 +36,8 @@ class Estimator(Storable, BaseEstimator):
 
     @classmethod
     def from_contents(cls, contents: Contents) -> Self:
-        estimator = cls(**contents["parameters"])
+        earlier = {"readout": "paper"} if "readout" in cls.parameter_names() else {}  # Release 0.1.0 had no other.
+        estimator = cls(**earlier | contents["parameters"])
         for name, value in contents["attributes"].items():
             kind = object if name == "feature_names_in_" else None
             setattr(estimator, name, np.array(value, kind) if isinstance(value, list) else value)

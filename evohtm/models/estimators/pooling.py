@@ -44,6 +44,7 @@ class _PoolerEstimator(Estimator):
         min_stab: float = _DEFAULT.min_stab,
         encode: bool = _DEFAULT.encode,
         play: str = _DEFAULT.play,
+        readout: str = _DEFAULT.readout,
         passes: int = _DEFAULT.passes,
         dwell: int = _DEFAULT.dwell,
         random_state: Any = 0,
@@ -60,7 +61,7 @@ class _PoolerEstimator(Estimator):
         self.pooler_ = Pooler(seed=rng, **p.pooler(table.shape[1]).model_dump())
         self.classifier_ = Classifier.new(p.cols, labels.max() + 1, rng)
         stream = self.encoder_.stream(labels, None if groups is None else np.asarray(groups), rng)
-        self.encoder_.train(self.pooler_, self._positions(table), stream, self.classifier_, labels)
+        self.encoder_.train(self.pooler_, self.classifier_, self._positions(table), stream, labels)
         return self
 
     def _parts_agree(self) -> bool:
@@ -104,6 +105,7 @@ class StabilityPooler(OneToOneFeatureMixin, TransformerMixin, _PoolerEstimator):
         min_stab: The target overlap between one cycle's columns and the next's.
         encode: With False, features of 0 and 1 go in as they are.
         play: "rows" in order, "objects" for a label at a time, or "auto" for rows if there are groups.
+        readout: "balanced" counts the trained pooler's columns by label. "paper" learns along with it.
         passes: Training cycles per row.
         dwell: Cycles spent on a label at a time.
         random_state: The seed.
@@ -149,6 +151,7 @@ class StabilityClassifier(ClassifierMixin, _PoolerEstimator):
         min_stab: The target overlap between one cycle's columns and the next's.
         encode: With False, features of 0 and 1 go in as they are.
         play: "rows" in order, "objects" for a label at a time, or "auto" for rows if there are groups.
+        readout: "balanced" counts the trained pooler's columns by label. "paper" learns along with it.
         passes: Training cycles per row.
         dwell: Cycles spent on a label at a time.
         random_state: The seed.

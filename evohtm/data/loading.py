@@ -1,0 +1,177 @@
+"""From a space's [data] to a data set, once per search."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from evohtm.data import cells, splits
+from evohtm.data.columns import Columns
+from evohtm.data.dataset import Dataset, Rows
+from evohtm.data.files import read_table
+from evohtm.data.settings import DataSettings
+from evohtm.errors import InputError
+from evohtm.inputs import Params
+from evohtm.models.scaling import Scales
+
+SMALL_TABLE, FEW_GROUPS = 2500, 25
+"""With at most so many rows or groups, one part to select on is too lucky, so genomes are cross-validated."""
+SHORT_SERIES = 50_000
+"""The same in time order, where neighbouring rows say little more than one does."""
+MANY_PATTERNS = 50
+"""With fewer different rows than this, repeats are the nature of the data and no copies."""
+BLOCKS, STRETCHES = 20, 8
+"""The jackknife's blocks of test rows. Time is cut into fewer, since neighbouring rows are alike."""
+
+
+def load_dataset(values: Params, folder: Path) -> Dataset:
+    """Read and split the table that `values` describes, guessing whatever they leave open."""
+    try:
+        settings = DataSettings.parse(values, strict=True)
+    except InputError as error:
+        raise InputError(f"[data]: {error}") from None
+    try:
+        return _Loader(Columns(*read_table(settings, folder), settings.categorical)).dataset()
+    except InputError as error:
+        raise InputError(f"{settings.path}: {error}") from None
+
+
+class _Loader:
+    def __init__(self, columns: Columns) -> None:
+        self.columns, self.settings, self.notes = columns, columns.settings, columns.notes
+        self.strata = columns.labels * (self.settings.target == "classes")
+        self.groups, self.sequences, self.ranks = columns.codes("group"), columns.codes("sequence"), None
+        if name := self.settings.order:
+            self.ranks, form = cells.time_ranks(
+                columns.table[name], self.settings.decimal or ".", self.settings.date_format
+            )
+            self.settings = self.settings.guessing(date_format=form)
+        if self.groups is not None and self.sequences is not None:  # Each subject may number its recordings anew.
+            self.sequences = pd.factorize(self.groups * (self.sequences.max() + 1) + self.sequences)[0]
+        self.units, self.method = self._units()
+
+    def _units(self) -> tuple[np.ndarray | None, str]:
+        """Return what must stay on one side of a split, or None to split in time, and the method's name."""
+        if self.groups is not None:
+            return self.groups, "by group"
+        if self.sequences is not None and self.sequences.max() >= splits.FOLDS - 1:
+            return self.sequences, "by sequence"
+        if self.ranks is not None:
+            return None, "in time order"
+        copies = pd.factorize(pd.util.hash_pandas_object(self.columns.features, index=False))[0]
+        if (
+            MANY_PATTERNS <= copies.max() + 1 < len(copies)
+            and not self.settings.split
+            and self.settings.folds != "0.1.0"
+        ):
+            self.notes.append(
+                f"{len(copies) - copies.max() - 1:,} rows repeat another's features, and stay on its side of a split."
+            )
+            return copies, "at random"
+        return np.arange(len(copies)), "at random"
+
+    def _splits(self) -> tuple[list[splits.Split], splits.Split]:
+        """Return the splits that select, and the one that tests."""
+        settings, everything = self.settings, np.ones(len(self.strata), bool)
+        few = len(everything) <= SMALL_TABLE or (self.groups is not None and self.groups.max() < FEW_GROUPS)
+        few |= self.units is None and len(everything) <= SHORT_SERIES
+        folds = None
+        if settings.folds == "0.1.0":
+            folds = splits.folds_of_format_1(self.strata, self.groups, self.ranks)
+        elif settings.split:
+            folds, self.method = splits.given_folds(self.columns.table[settings.split]), f"by {settings.split!r}"
+        if folds is not None and 1 in folds:
+            self.settings = settings.guessing(folds=1)
+            return splits.cross_validation(folds, 1), (folds == splits.ALWAYS_TRAINING, folds == splits.TEST)
+        self.settings = settings.guessing(folds=4 if few else 1)
+        count = 1 if self.settings.folds == 1 else 4
+        if self.units is None:
+            assert self.ranks is not None
+            final = (folds != splits.TEST, folds == splits.TEST) if folds is not None else None
+            final = final or [(~everything, ~everything), *splits.in_time(self.ranks, everything, splits.FOLDS)][-1]
+            latest_first = splits.in_time(self.ranks, final[0], 4)[::-1]
+            return [split for split in latest_first if self._has_two_classes(split)][:count] or latest_first[:1], final
+        rest = everything if folds is None else folds != splits.TEST
+        if (units := pd.factorize(self.units[rest])[0]).max() < 2:
+            raise InputError(f'split {self.method}, it takes three groups or more; or set data.group = ""')
+        own = splits.assign_folds(self.strata[rest], units)
+        if folds is None:
+            folds = own
+        else:
+            folds[rest] = np.where(own == splits.ALWAYS_TRAINING, own, own + 1)
+        selection = splits.cross_validation(folds, splits.FOLDS)
+        selection = [split for split in selection if self._has_two_classes(split)] or selection
+        return selection[: count + (count > 1)], (folds != splits.TEST, folds == splits.TEST)
+
+    def _has_two_classes(self, split: splits.Split) -> bool:
+        return all(rows.any() and (np.ptp(self.strata[rows]) or not self.strata.any()) for rows in split)
+
+    def _order(self) -> np.ndarray:
+        """Return the rows in the order of play: sequence by sequence, in time or else as in the file."""
+        keys = [key for key in (self.ranks, self.sequences) if key is not None]
+        if len(keys) == 2 and self.settings.folds != "0.1.0":
+            same, steps = np.diff(keys[1]) == 0, np.diff(keys[0])
+            restarts = np.append(False, same & (steps < 0))
+            repeats = pd.DataFrame(dict(enumerate(keys))).duplicated().mean()
+            if restarts.any() and repeats > 0.25 and (same & (steps > 0)).sum() > 4 * restarts.sum():
+                problem = "starts the clock again within one group; name the column of its recordings as data.sequence"
+                raise cells.fault(self.columns.table[self.settings.order], restarts, problem)
+        return np.lexsort(keys) if keys else np.arange(len(self.strata))
+
+    def dataset(self) -> Dataset:
+        columns, features, order = self.columns, self.columns.features, self._order()
+        masks, final_masks = self._splits()
+        *selection, (training, test) = ((order[a[order]], order[b[order]]) for a, b in (*masks, final_masks))
+        if not selection or not all(map(len, (*selection[0], training, test))):
+            raise InputError(f"split {self.method}, there are too few rows to train, select and test; add more")
+        scales = Scales.fit(features, training)
+        in_time = None if self.ranks is None else np.zeros_like(columns.labels)
+        rows = Rows(
+            scales.positions(features),
+            columns.labels,
+            columns.targets,
+            in_time if self.sequences is None else self.sequences,
+        )
+        blocks = (
+            np.arange(len(test)) * STRETCHES // len(test)
+            if self.units is None
+            else pd.factorize(self.units[test])[0] % BLOCKS
+        )
+        binary = not scales.category_counts.any() and all(column.isin((0, 1)).all() for _, column in features.items())
+        self._note(scales, training, test)
+        names = columns.label_names if self.settings.target == "classes" else []
+        return Dataset(
+            rows,
+            order,
+            selection,
+            (training, test),
+            blocks,
+            scales,
+            names,
+            binary,
+            self.method,
+            self.settings,
+            columns.roles,
+            self.notes,
+        )
+
+    def _note(self, scales: Scales, training: np.ndarray, test: np.ndarray) -> None:
+        features, labels, names = self.columns.features, self.columns.labels, self.columns.label_names
+        if (silent := np.isnan(scales.span) & (scales.category_counts < 2)).all():
+            raise InputError("every feature is constant in the training rows; see data.features")
+        if silent.any():
+            self.notes.append(
+                f"Constant in the training rows, so ignored: {_some(list(features.columns), np.flatnonzero(silent))}"
+            )
+        if empty := sum(column.isna().sum() for _, column in features.items()):
+            self.notes.append(f"{empty:,} feature cells are empty, and count as unknown.")
+        for rows, effect in (
+            (training, "no training row, whose rows count as errors"),
+            (test, "too few rows or groups to test"),
+        ):
+            if self.settings.target == "classes" and (absent := np.setdiff1d(labels, labels[rows])).size:
+                self.notes.append(f"Labels with {effect}: {_some(names, absent)}")
+
+
+def _some(names: list[str], indices: np.ndarray) -> str:
+    return ", ".join(names[i] for i in indices[:8]) + (", ..." if len(indices) > 8 else ".")
