@@ -8,6 +8,8 @@ import pytest
 from sklearn.datasets import load_iris
 
 import evohtm
+from evohtm.api.resuming import find_problem
+from evohtm.reporting.run import Run
 from tests.helpers import ROOT, cli
 
 
@@ -40,3 +42,15 @@ def test_models_of_format_1_go_on_where_they_stopped():
     assert evohtm.StabilityClassifier.load("classifier.npz").predict(X[::10]).tolist() == answers["classifier"]
     network = evohtm.SDRRBFRegressor.load("network.npz").partial_fit(X, y)
     assert network.predict(X[::30]) == pytest.approx(answers["network"], rel=1e-5)
+
+
+@pytest.mark.parametrize("run", ["random", "groups", "time"])
+def test_a_run_of_format_1_on_a_table_goes_on_with_its_own_split_and_read_out(run):
+    before = evohtm.export(f"tables/{run}", all=True)
+    evohtm.export(f"tables/{run}", output="best.md")
+    assert "nearest neighbour" in Path("best.md").read_text()
+    evohtm.resume(f"tables/{run}", generations=2)
+    assert evohtm.export(f"tables/{run}", all=True).head(2).equals(before)
+    stored = Run(f"tables/{run}")
+    experiment, trial = find_problem(stored.record, stored.folder).experiment, stored.trials[1]
+    assert experiment.evaluate(stored.params(trial.genome), trial.seed, False) == pytest.approx(trial.metrics)
