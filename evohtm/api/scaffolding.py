@@ -148,6 +148,8 @@ def _for_data(file: Path, source: PathLike | None, path: str, dataset: Dataset) 
     }
     for gene in (gene for gene in genes.values() if gene.get("integer")):
         gene |= {"low": int(gene["low"]), "high": int(gene["high"])}
+    if experiment == "stability" and dataset.rows.sequences is not None:
+        genes["alpha"]["default"] = 0.005  # In a slowly changing sequence, weak boosting lets a few columns take all.
     columns = len(dataset.scales.categories)
     encode = not (dataset.binary and columns >= MANY_BITS)
     if experiment == "stability" and encode:
