@@ -1,7 +1,7 @@
 """How busy overlapping generations keep workers, and what that costs per evaluation: `python -m benchmarks.overlap`."""
 
 import argparse
-import collections
+import functools
 import heapq
 import tempfile
 import time
@@ -18,7 +18,7 @@ from benchmarks.problems import problem
 from benchmarks.search import judge
 from evohtm.search.confirmation import Confirmation
 from evohtm.space import SearchSettings
-from tests.helpers import evaluating
+from tests.helpers import evaluating, search
 
 PROBLEMS = (
     "sphere-20",
@@ -47,14 +47,8 @@ def quality(name: str, seed: int, trials: int, lag: int | None) -> float:
     """The recommended genome's score on fresh seeds, after a search that sees results as late as a run does."""
     task = problem(name, seed)
     space = task.space.changed(lag=lag)
-    optimizer, running = evohtm.Optimizer(space, seed=seed), collections.deque()
-    for number in range(trials + 1):
-        while running and (number == trials or running[0].number < space.search.bred_from(number)):
-            trial = running.popleft()
-            optimizer.tell(trial, measure(task, trial.genome, trial.seed) or None)
-        if number < trials:
-            running.append(optimizer.ask())
-    evaluate = evaluating(lambda genome, seed: measure(task, genome, seed), space)
+    search(optimizer := evohtm.Optimizer(space, seed=seed), objective := functools.partial(measure, task), trials)
+    evaluate = evaluating(objective, space)
     return judge(task, name, [Confirmation(optimizer.history, seed, evaluate).recommend()], pareto=False)
 
 
@@ -103,16 +97,25 @@ def busy_share_on_dask(workers: int, trials: int, lag: int | None) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=3, help="for each problem")
+    parser.add_argument("--runs", type=int, default=2, help="for each problem")
     parser.add_argument("--first", type=int, default=100, help="the first run's seed")
     options = parser.parse_args()
     seeds, cache = range(options.first, options.first + options.runs), {}
     rows = [
         (workers, "simulated", trials, lag, f"{busy_share(workers, trials, lag):.0%}", loss(trials, lag, seeds, cache))
-        for workers, trials, lag in ((4, 320, 0), (4, 320, None), (64, 2000, None), (64, 2000, 128))
+        for workers, trials, lag in ((4, 320, None), (64, 1200, None), (64, 1200, 128))
     ]
     for workers, lag in ((4, None), (16, 32)):
-        rows.append((workers, "Dask", 480, lag, f"{busy_share_on_dask(workers, 480, lag):.0%}", ""))
+        rows.append(
+            (
+                workers,
+                "Dask",
+                20 * workers + 120,
+                lag,
+                f"{busy_share_on_dask(workers, 20 * workers + 120, lag):.0%}",
+                "",
+            )
+        )
     print(
         tabulate(
             rows, ["Workers", "Kind", "Trials", "Lag", "Busy", "Score against lag 0"], "github", missingval="default"

@@ -21,7 +21,7 @@ from evohtm.optimizer import Optimizer
 from evohtm.search.confirmation import Confirmation
 from evohtm.space import SearchSettings
 from evohtm.trial import Estimate
-from tests.helpers import advance, evaluating
+from tests.helpers import evaluating, search
 
 SINGLE = [
     "quick",
@@ -73,14 +73,15 @@ def run_peer(peer: str, name: str, seed: int, pareto: bool) -> list[float]:
 
 
 def run_evohtm(_: str, name: str, seed: int, pareto: bool) -> list[float]:
-    """With the default population. The final race, which takes one generation's evaluations, counts."""
+    """With the default population. The final race and check count against the budget."""
     task = problem(name, seed)
     population = SearchSettings().population
     space = task.space.changed(population=population, selection="pareto" if pareto else "weighted")
 
     objective, optimizer, results = functools.partial(measure, task), Optimizer(space, seed=seed), []
     for budget in BUDGETS[pareto][: 1 if pareto else 2]:
-        advance(optimizer, objective, budget // population - 1 - optimizer.history.generations)
+        optimizer.history.space = space = space.changed(trials=budget)
+        search(optimizer, objective, space.budget.search)
         if pareto:
             genomes = best_of(task, [(trial.genome, trial.metrics) for trial in optimizer.history.trials], pareto)
         else:

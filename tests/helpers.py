@@ -1,5 +1,6 @@
 """Running evohtm as users do."""
 
+import collections
 import json
 import sqlite3
 import subprocess
@@ -90,6 +91,15 @@ def evaluating(function, space):
 
 
 def advance(optimizer, function, generations=1):
-    for _ in range(generations):
-        for trial in [optimizer.ask() for _ in range(optimizer.space.search.population)]:
+    search(optimizer, function, len(optimizer.trials) + generations * optimizer.space.search.population)
+
+
+def search(optimizer, function, trials):
+    """Ask and tell until there are so many trials. Each result is told as late as a run tells it."""
+    running = collections.deque()
+    for number in range(len(optimizer.trials), trials + 1):
+        while running and (number == trials or running[0].number < optimizer.space.search.bred_from(number)):
+            trial = running.popleft()
             optimizer.tell(trial, function(trial.genome, trial.seed) or None)
+        if number < trials:
+            running.append(optimizer.ask())
