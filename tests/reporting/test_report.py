@@ -42,7 +42,7 @@ def view():
 
 @needs_chromium
 def test_the_poolers_report_draws_every_plot(view):
-    evohtm.run(out="run", population=8, generations=8)
+    evohtm.run(out="run", generations=12)
     cli("report", "run", "--figures", "figures")
     page = view("run/report.html")
     titles = page.locator("figcaption").all_text_contents()
@@ -120,11 +120,11 @@ def test_pure_noise_gets_no_advice(seed):
 
 
 def test_more_generations_are_advised_only_while_the_search_gains():
-    genes = "\n".join(f"x{i} = {{ low = 0, high = 1 }}" for i in range(4))
-    space = project("return {'loss': sum((x - 0.13) ** 2 for x in params.values())}", genes, generations=3)
+    genes = "\n".join(f"x{i} = {{ low = 0, high = 1 }}" for i in range(10))
+    space = project("return {'loss': sum((x - 0.13) ** 2 for x in params.values())}", genes, generations=5)
     evohtm.run(space, out="run")
     assert "more generations may help" in evohtm.report("run").read_text()
-    evohtm.resume("run", generations=20)
+    evohtm.resume("run", generations=30)
     assert "no clear improvement" in evohtm.report("run").read_text()
 
 
