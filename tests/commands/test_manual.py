@@ -20,8 +20,8 @@ def blocks(page):
     ("pages", "expected"),
     [
         (["own-data", "using-the-winner"], ["nearest neighbour", "feature: numbers"]),
-        (["own-objective"], ["criterion", "encoder.shape[1]"]),
-        (["api"], ["confirmed", "stderr"]),
+        (["own-objective"], ["criterion", "encoder.shape[1]", "runs/program-1: finished"]),
+        (["api"], ["confirmed", "stderr", "kernel"]),
     ],
 )
 def test_a_walk_through_runs(pages, expected):
