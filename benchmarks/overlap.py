@@ -103,7 +103,7 @@ def main() -> None:
     seeds, cache = range(options.first, options.first + options.runs), {}
     rows = [
         (workers, "simulated", trials, lag, f"{busy_share(workers, trials, lag):.0%}", loss(trials, lag, seeds, cache))
-        for workers, trials, lag in ((4, 320, None), (64, 1200, None), (64, 1200, 128))
+        for workers, trials, lag in ((4, 320, None), (4, 1200, None), (64, 1200, 128))
     ]
     for workers, lag in ((4, None), (16, 32)):
         rows.append(

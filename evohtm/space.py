@@ -22,8 +22,6 @@ MAX_POPULATION = 10_000
 MAX_GENES = 500
 GENETIC_POPULATION = 40
 """Without a surrogate, a population must be large enough to keep its variety."""
-SHORT_SEARCH, LAG_GROWTH, LONGEST_LAG = 320, 8, 128
-"""After so many trials the lag grows by one in every so many, until it keeps 64 workers busy."""
 MAX_CHECKS = 4
 """Each check has one chance in 40 of passing a genome that just misses a constraint."""
 RULE_SAMPLE = 20_000
@@ -60,14 +58,13 @@ class SearchSettings(Settings):
     def bred_from(self, number: int) -> int:
         """Return how many trials, from the first on, must have finished before this one is bred.
 
-        By default the batch before it may still be running, and more in a long search, where each trial adds little.
-        It never depends on the workers, so neither do the results.
+        By default only the batch before it may still be running. It never depends on the workers, so neither do the
+        results.
         """
         start = self.batch(number).start
         if self.lag is not None:
             return self.batch(max(0, start - self.lag)).start
-        lag = 1 + min(max(0, start - SHORT_SEARCH) // LAG_GROWTH, LONGEST_LAG)
-        return max(min(start, self.population), self.batch(max(0, start - lag)).start)
+        return max(min(start, self.population), self.batch(max(0, start - 1)).start)
 
 
 class Budget(NamedTuple):

@@ -48,7 +48,7 @@ class Study:
         settings, workers = self.space.search, self.runner.executor.size
         if workers > settings.population and settings.lag is None:
             lag = LAG_PER_WORKER * workers
-            self.observer.note(f"Some of the {workers} workers will wait at first. A run with --lag {lag} uses all.")
+            self.observer.note(f"Some of the {workers} workers will wait. --lag {lag} uses all, but needs more trials.")
         self.observer.started(self.store.folder, sum(bool(trial.status) for trial in self.stored), budget, deadline)
         running: collections.deque[list[Trial]] = collections.deque()
         try:
