@@ -78,10 +78,10 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     return f"unknown {kind} {name!r}; {advice}"
 
 
-def read_bytes(path: Path, max_mb: float = MAX_TEXT_MB) -> bytes:
+def read_bytes(path: Path) -> bytes:
     try:
-        if path.stat().st_size > max_mb * 1e6:
-            raise InputError(f"{path}: the file is larger than the limit of {max_mb:,} MB")
+        if path.stat().st_size > MAX_TEXT_MB * 1e6:
+            raise InputError(f"{path}: the file is larger than the limit of {MAX_TEXT_MB:,} MB")
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from None
@@ -96,14 +96,11 @@ def file_digest(path: Path) -> str:
         return ""
 
 
-def read_text(
-    path: Path, max_mb: float = MAX_TEXT_MB, encoding: str = "utf-8-sig", remedy: str = "", newline: str | None = None
-) -> str:
+def read_text(path: Path, newline: str | None = None) -> str:
     try:
-        return io.TextIOWrapper(io.BytesIO(read_bytes(path, max_mb)), encoding, newline=newline).read()
-    except (UnicodeError, LookupError):
-        name = encoding.removesuffix("-sig").upper()
-        raise InputError(f"{path}: this is not {name} text; save it as UTF-8{remedy}") from None
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path)), "utf-8-sig", newline=newline).read()
+    except UnicodeError:
+        raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:
