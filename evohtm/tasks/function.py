@@ -44,30 +44,13 @@ class UserFunction(Experiment):
         self.seen_modules = set(sys.modules)
         seed_global_generators(0)
         self.function = self.load()
-        self.keywords = self._keywords()
-
-    def _keywords(self) -> dict[str, str]:
-        """Return the function's own names for "seed" and "report". A positional-only seed has the name ""."""
-        signature = inspect.signature(self.function)
-        others = list(signature.parameters.values())[1:]
-        keywords = {p.name: p.name for p in others if p.name in ("seed", "report")}
-        for second in others[:1]:
-            unnamed = second.default is second.empty or "seed" in second.name or second.name == "random_state"
-            if second.kind <= second.VAR_POSITIONAL and (
-                second.name == "seed" or ("seed" not in keywords and second.name != "report" and unnamed)
-            ):
-                keywords["seed"] = ""
-        try:
-            signature.bind({}, *[0] * ("" in keywords.values()), **dict.fromkeys(filter(None, keywords.values())))
-        except TypeError:
-            raise InputError("the objective must take params and, if it wants them, seed and report") from None
-        return keywords
+        self.positional_seed, self.keywords = _extra_arguments(self.function)
 
     def run(self, params: Params, trial: Trial, report: Report) -> Any:
         seed_global_generators(trial.seed)
-        given = {name: {"seed": trial.seed, "report": report}[role] for role, name in self.keywords.items()}
-        positional = [given.pop("")] if "" in given else []
-        return self.function(params | ({"data": str(self.data)} if self.data else {}), *positional, **given)
+        params = params | ({"data": str(self.data)} if self.data else {})
+        keywords = {name: trial.seed if name == "seed" else report for name in self.keywords}
+        return self.function(params, *[trial.seed] * self.positional_seed, **keywords)
 
     def newly_imported(self) -> dict[str, str]:
         if len(sys.modules) == len(self.seen_modules):
@@ -104,6 +87,22 @@ class Function(UserFunction):
         if self.working_folder and self.working_folder.is_dir():
             os.chdir(self.working_folder)
         return pickle.loads(self.pickled)
+
+
+def _extra_arguments(function: Callable[..., Any]) -> tuple[bool, list[str]]:
+    """Return whether a function's second argument is the seed, and which of "seed" and "report" it takes by name."""
+    signature = inspect.signature(function)
+    others = list(signature.parameters.values())[1:]
+    keywords, positional_seed = [p.name for p in others if p.name in ("seed", "report")], False
+    if others and (second := others[0]).kind <= second.VAR_POSITIONAL and second.name != "report":
+        like_a_seed = second.default is second.empty or "seed" in second.name or second.name == "random_state"
+        positional_seed = second.name == "seed" or (like_a_seed and "seed" not in keywords)
+    keywords = [name for name in keywords if name != "seed" or not positional_seed]
+    try:
+        signature.bind({}, *[0] * positional_seed, **dict.fromkeys(keywords))
+    except TypeError:
+        raise InputError("the objective must take params and, if it wants them, seed and report") from None
+    return positional_seed, keywords
 
 
 def _describe(value: Any, seen: set[int]) -> Iterator[str]:
