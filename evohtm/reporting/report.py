@@ -29,8 +29,8 @@ def write_report(
     figures: Path | None,
 ) -> None:
     """Write the report, and its figures if asked. `allows` says whether the model takes some parameters."""
-    shares = insights.importances(run)
-    charts = _charts(run, shares) | {"model": [plots.model_plot(item) for item in plot_data]}
+    shares, drawn = insights.importances(run), plots.drawable(run, run.all())
+    charts = _charts(run, drawn, shares) | {"model": [plots.model_plot(item) for item in plot_data]}
     environment = jinja2.Environment(loader=jinja2.PackageLoader("evohtm.reporting"), autoescape=True, trim_blocks=True)
     failures = run.failures()
     page = environment.get_template("report.html").render(
@@ -39,7 +39,7 @@ def write_report(
         no_result=without_result(run),
         charts=charts,
         notes=notes,
-        undrawn=len(run.trials) - len(plots.drawable(run, run.all())),
+        undrawn=len(run.trials) - len(drawn),
         convergence=any(run.results) and insights.last_improvement(run),
         bounds=insights.genes_at_bounds(run, list(shares.index), allows),
         failures=failures[:MAX_CAUSES],
@@ -52,12 +52,10 @@ def write_report(
             chart.save(make_folder(figures))
 
 
-def _charts(run: Run, shares: pd.Series) -> dict[str, list[Chart]]:
-    if not run.best or not any(run.results):
+def _charts(run: Run, trials: pd.DataFrame, shares: pd.Series) -> dict[str, list[Chart]]:
+    if not run.best or not any(run.results) or trials["score"].isna().all():
         return {}
-    trials, [best] = plots.drawable(run, run.all()), records(run.top(1))
-    if trials["score"].isna().all():
-        return {}
+    [best] = records(run.top(1))
     genes = list(dict.fromkeys([*shares.index, *run.space.genes]))[: plots.MAX_GENES]
     return {
         "progress": [plots.progress(trials)],
