@@ -101,7 +101,7 @@ class Study:
         if (winner := confirmation.recommend()) is not None:
             findings, experiment = confirmation.report(winner), self.runner.problem.experiment
             params, objective = self.space.fixed | winner, next(iter(self.space.objectives))
-            baselines, notes = confirmation.against(
+            baselines, notes = confirmation.compare_with_baselines(
                 winner, experiment.without_learning, experiment.baselines(params, objective)
             )
             verdict = Verdict(

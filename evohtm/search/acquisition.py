@@ -1,4 +1,4 @@
-"""Screens: which trials become parents, and which of their many offspring get evaluated."""
+"""Acquisition: which trials become parents, and which of their many offspring get evaluated."""
 
 import copy
 from collections.abc import Callable

@@ -100,7 +100,7 @@ class Confirmation:
         notes += _reproducibility_warnings(results[0], again)
         return Findings(results[0].estimate, results[-1].estimate if default else None, notes)
 
-    def against(
+    def compare_with_baselines(
         self, winner: Params, without_learning: Params, baselines: dict[str, Metrics]
     ) -> tuple[dict[str, Metrics], list[str]]:
         """Compare the winner on the first objective with itself without learning, and with baselines that take no seed.

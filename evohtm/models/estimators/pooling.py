@@ -137,7 +137,7 @@ class StabilityPooler(OneToOneFeatureMixin, TransformerMixin, _PoolerEstimator):
 
 
 class StabilityClassifier(ClassifierMixin, _PoolerEstimator):
-    """The pooler with the paper's statistical classifier: the model that a search on a table measures.
+    """The pooler with a classifier on its columns: the model that a search on a table measures.
 
     Args:
         enc_size: Input bits, shared equally among the columns.
