@@ -11,7 +11,7 @@ import pandas as pd
 from evohtm.api.evaluating import fix_genome
 from evohtm.api.resuming import find_problem
 from evohtm.data.columns import read_new_rows
-from evohtm.data.files import save_frame
+from evohtm.data.frames import save_frame
 from evohtm.errors import InputError, RunError
 from evohtm.inputs import PathLike
 from evohtm.observer import Observer

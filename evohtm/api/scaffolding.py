@@ -14,7 +14,7 @@ import pandas as pd
 import tomlkit
 
 from evohtm.data.dataset import Dataset
-from evohtm.data.files import save_frame
+from evohtm.data.frames import save_frame
 from evohtm.data.loading import load_dataset
 from evohtm.data.settings import DIGITS
 from evohtm.errors import InputError

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from evohtm.data import cells, roles
+from evohtm.data import cells, roles, times
 from evohtm.data.files import read_table
 from evohtm.data.roles import Role
 from evohtm.data.settings import ROLES, DataSettings, find_column, without_layout
@@ -24,7 +24,7 @@ def parse_column(column: pd.Series, settings: DataSettings, name: str | None = N
         ).cat.remove_unused_categories()
     values = (
         None
-        if name in settings.categorical or cells.time_kind(column)
+        if name in settings.categorical or times.time_kind(column)
         else cells.numbers(column, settings.decimal or ".")
     )
     if values is None:

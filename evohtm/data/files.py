@@ -6,7 +6,6 @@ import tempfile
 from pathlib import Path
 from typing import TextIO
 
-import joblib
 import numpy as np
 import pandas as pd
 
@@ -15,11 +14,8 @@ from evohtm.data.cells import MISSING_SPELLINGS, as_text
 from evohtm.data.layout import guess_layout, split
 from evohtm.data.settings import DIGITS, ROLES, DataSettings, fold
 from evohtm.errors import InputError
-from evohtm.inputs import Params
-from evohtm.outputs import make_folder, replacing
 
 SAMPLE_LINES, SAMPLE_CHARACTERS = 1000, 20_000_000
-FRAMES = Path("runs/tables")
 CHUNK_CELLS = 2_000_000
 _SPARE = "\0"
 """A further column, which shows a row that is too long."""
@@ -162,19 +158,3 @@ def _require_whole_rows(
                 )
             if cells[: len(names)] == names:
                 raise InputError(f"line {line + skipped} repeats the header; remove it")
-
-
-def save_frame(frame: pd.DataFrame, path: Path) -> Params:
-    """Write a data frame as CSV, so that a run can find it again. Returns the settings that keep its meaning."""
-    frame = frame.reset_index(drop=not any(frame.index.names))
-    with replacing(path) as draft:
-        frame.to_csv(draft, index=False)
-    categorical = [str(name) for name, kind in frame.dtypes.items() if kind == "category"]
-    return {"delimiter": ",", "decimal": ".", "header_line": 1, "first_line": 2, "categorical": categorical}
-
-
-def with_saved_frame(settings: Params) -> Params:
-    """Return a [data] table whose `path` is a data frame, with that frame saved under a name that follows from it."""
-    frame = settings["path"]
-    path = make_folder(FRAMES) / f"{joblib.hash([list(frame), pd.util.hash_pandas_object(frame).to_numpy()])}.csv"
-    return save_frame(frame, path) | settings | {"path": str(path)}

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from evohtm.data import cells, splits
+from evohtm.data import cells, splits, times
 from evohtm.data.columns import Columns
 from evohtm.data.dataset import Dataset, Rows
 from evohtm.data.files import read_table
@@ -42,7 +42,7 @@ class _Loader:
         self.strata = columns.labels * (self.settings.target == "classes")
         self.groups, self.sequences, self.ranks = columns.codes("group"), columns.codes("sequence"), None
         if name := self.settings.order:
-            self.ranks, form = cells.time_ranks(
+            self.ranks, form = times.time_ranks(
                 columns.table[name], self.settings.decimal or ".", self.settings.date_format
             )
             self.settings = self.settings.guessing(date_format=form)

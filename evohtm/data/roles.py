@@ -6,9 +6,10 @@ import re
 import numpy as np
 import pandas as pd
 
-from evohtm.data.cells import is_missing, time_kind
+from evohtm.data.cells import is_missing
 from evohtm.data.settings import fold
 from evohtm.data.splits import PARTS
+from evohtm.data.times import time_kind
 
 ENOUGH_ROWS = 20
 """Below this, distinct or rising values may be chance."""

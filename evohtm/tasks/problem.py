@@ -47,7 +47,7 @@ class Problem:
         """Read a space. `argv` and `experiment` replace its own."""
         experiment = source.get("experiment") if experiment is None and isinstance(source, Mapping) else experiment
         if isinstance(source, Mapping) and hasattr((data := source.get("data") or {}).get("path"), "to_csv"):
-            source = {**source, "data": importlib.import_module("evohtm.data.files").with_saved_frame(data)}
+            source = {**source, "data": importlib.import_module("evohtm.data.frames").with_saved_frame(data)}
         space, path = read_space(source, argv=argv, experiment=experiment)
         function = experiment if callable(experiment) else None
         return cls(space, str(source) if path else "the space", path.parent if path else Path(), function)
