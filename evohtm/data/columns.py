@@ -8,6 +8,7 @@ import pandas as pd
 
 from evohtm.data import cells, roles, times
 from evohtm.data.files import read_table
+from evohtm.data.footer import without_footer
 from evohtm.data.roles import Role
 from evohtm.data.settings import ROLES, DataSettings, find_column, without_layout
 from evohtm.errors import InputError
@@ -59,12 +60,10 @@ class Columns:
         self.settings = self.settings.guessing(sequence=self.settings.group)
 
     def _labelled_rows(self, table: pd.DataFrame) -> pd.DataFrame:
-        if len(table) > 3 and roles.is_totals_row(table):
-            self.notes.append(f"Line {table.index[-1]} is a row of totals, and is left out.")
-            table = table.iloc[:-1]
+        table = without_footer(table, self.notes)
         label, missing = self.settings.label, self.settings.missing
         column = table[label] if table[label].dtype == "category" else cells.as_text(table[label])
-        if missing is None and self.settings.folds != "0.1.0" and (codes := roles.missing_labels(column)):
+        if missing is None and (codes := roles.missing_labels(column)):
             self.settings = self.settings.guessing(missing=(missing := {label: codes}))
         codes = missing.get(label, []) if isinstance(missing, dict) else missing or []
         if (
@@ -119,7 +118,7 @@ class Columns:
             targets = self.targets if settings.target == "quantity" else None
             return roles.guess_role(column, self.labels, targets, column.name == self.table.columns[0])
 
-        if guess_missing and settings.folds != "0.1.0":
+        if guess_missing:
             codes = roles.missing_codes({name: column for name, column in features.items() if column.dtype == float})
             self.settings = settings = settings.model_copy(update={"missing": dict(settings.missing or {}) | codes})  # type: ignore[arg-type]
             features |= {name: parse_column(features[name], settings) for name in codes}
@@ -174,7 +173,7 @@ class Columns:
             ("split", Role.SPLIT, min),
         ):
             names = [name for name, guess in guesses.items() if guess == role]
-            if names and getattr(self.settings, setting) is None and self.settings.folds != "0.1.0":
+            if names and getattr(self.settings, setting) is None:
                 name = pick(names, key=lambda name: self.table[name].nunique())
                 self.settings, self.roles[name] = self.settings.guessing(**{setting: name}), setting
                 self.notes.append(f'Column {name!r} is taken as data.{setting}. If it is not, set data.{setting} = "".')

@@ -143,19 +143,3 @@ def missing_codes(columns: dict[str, pd.Series]) -> dict[str, list[str | float]]
                     codes.setdefault(name, []).append(end)
     found = {code for values in codes.values() for code in values if isinstance(code, float) and code < 0}
     return {name: codes.get(name, [low]) for name, (low, _) in ends.items() if low in found or name in codes}
-
-
-def is_totals_row(table: pd.DataFrame) -> bool:
-    """Whether the last row sums up the others, by its words or by its numbers."""
-    last, numeric = table.iloc[-1], table.select_dtypes("number")
-    named = any(
-        re.fullmatch(r"(grand )?totals?:?|sum:?|mean|average", cell.casefold()) and (table[name] == cell).sum() == 1
-        for name, cell in last.items()
-        if isinstance(cell, str)
-    )
-    sums = [
-        np.isclose(c.iloc[-1], c.iloc[:-1].sum(), rtol=1e-4)
-        for _, c in numeric.items()
-        if c.iloc[-1] and c.iloc[:-1].count() and (c.iloc[:-1] != 0).sum() > 2 and pd.notna(c.iloc[-1])
-    ]
-    return named or 2 * sum(sums) > len(sums)

@@ -40,7 +40,10 @@ MIGRATIONS = {
         verdict = json_remove(json_set(verdict, '$.trials',
             json_extract(verdict, '$.generations') * json_extract(record, '$.space.search.population')
         ), '$.generations');
-    UPDATE run SET record = json_set(record, '$.space.data.folds', '0.1.0')
+    UPDATE run SET record = json_set(record, '$.space.data', json_patch(
+            '{{"folds": "0.1.0", "group": "", "order": "", "split": "", "missing": {{}}}}',
+            json_extract(record, '$.space.data')
+        ))
         WHERE json_type(record, '$.space.data') = 'object'
         AND json_extract(record, '$.space.experiment') NOT LIKE '%:%';
     UPDATE run SET record = json_set(record, '$.space.fixed.readout', 'paper')

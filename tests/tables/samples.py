@@ -58,6 +58,7 @@ VARIANTS = {
     "NuPIC's types and flags": f"{HEADER}\nfloat,float,string,string\n,,,C\n{BODY}",
     "units": f"{HEADER}\ng,(share),,\n{BODY}",
     "totals": f"{TEXT}{clean()['body size'].sum():.2f},{clean()['ratio'].sum():.3f},,all\n",
+    "notes below": f"{TEXT},,,\nWeighed in May,,,\n,see,,appendix\n",
     "rows without a label": f"{TEXT}1,2,north,\n3,4,north,?\n",
     "ARFF": "% Été\n@relation r\n@attribute 'body size' real\n@attribute ratio real\n@attribute site {north, NA, süd}\n"
     f"@attribute kind string\n@data\n% the rows\n{BODY}",
