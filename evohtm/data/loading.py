@@ -89,8 +89,7 @@ class _Loader:
             assert self.ranks is not None
             final = (folds != splits.TEST, folds == splits.TEST) if folds is not None else None
             final = final or [(~everything, ~everything), *splits.in_time(self.ranks, everything, splits.FOLDS)][-1]
-            latest_first = splits.in_time(self.ranks, final[0], 4)[::-1]
-            return [split for split in latest_first if self._has_two_classes(split)][:count] or latest_first[:1], final
+            return self._with_two_classes(splits.in_time(self.ranks, final[0], 4))[:count], final
         rest = everything if folds is None else folds != splits.TEST
         if (units := pd.factorize(self.units[rest])[0]).max() < 2:
             raise InputError(f'split {self.method}, it takes three groups or more; or set data.group = ""')
@@ -102,6 +101,16 @@ class _Loader:
         selection = splits.cross_validation(folds, splits.FOLDS)
         selection = [split for split in selection if self._has_two_classes(split)] or selection
         return selection[: count + (count > 1)], (folds != splits.TEST, folds == splits.TEST)
+
+    def _with_two_classes(self, in_time: list[splits.Split]) -> list[splits.Split]:
+        """Return the usable splits, the latest first. The rows of any other are measured with the one before it."""
+        usable, unmeasured = [], np.zeros(len(self.strata), bool)
+        for training, measured in reversed(in_time):
+            unmeasured = unmeasured | measured
+            if self._has_two_classes((training, unmeasured)):
+                usable.append((training, unmeasured))
+                unmeasured = np.zeros_like(unmeasured)
+        return usable or in_time[-1:]
 
     def _has_two_classes(self, split: splits.Split) -> bool:
         return all(rows.any() and (np.ptp(self.strata[rows]) or not self.strata.any()) for rows in split)

@@ -10,6 +10,10 @@ from evohtm.models.storage import Contents, require
 RATE = 0.001
 SMOOTHING = 0.05
 """What a label's unused column counts as, relative to the mean use of a column."""
+LOGISTIC_PASSES, LOGISTIC_STEPS = 5, 20_000
+"""Logistic regression makes at least so many passes and steps."""
+LOGISTIC_RATE = 2.0
+"""The most by which one row changes a label's total, at first."""
 
 
 class Classifier(NamedTuple):
@@ -50,6 +54,19 @@ class Classifier(NamedTuple):
         self.weights[:] = np.where(sizes > 0, uses / sizes.clip(1) + SMOOTHING * codes.shape[1] / cols, 1e-30)
         self.gains[:] = 1
 
+    def fit_logistic(self, codes: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> None:
+        """Fit a softmax over the labels by stochastic gradient descent, drawing each label equally often.
+
+        Unlike counting, it learns to ignore columns that only go with a label by accident.
+        """
+        sizes = np.bincount(labels, minlength=len(self.weights))
+        chances = 1 / sizes[labels] / np.count_nonzero(sizes)
+        rows = rng.choice(len(labels), max(LOGISTIC_PASSES * len(labels), LOGISTIC_STEPS), p=chances)
+        logarithms = np.zeros(self.weights.shape[::-1], np.float32)
+        _descend(logarithms, codes, labels, rows, np.empty(len(self.weights), np.float32))
+        self.weights[:] = np.where(sizes[:, None] > 0, np.exp(logarithms.T.clip(-60, 60)), 1e-30)
+        self.gains[:] = 1
+
     def predict(self, codes: np.ndarray) -> np.ndarray:
         """Return, for each row of active columns, the label with the largest product of weights."""
         labels = np.empty(len(codes), np.int64)
@@ -69,16 +86,36 @@ def teach(classifier: Classifier, columns: np.ndarray, label: int) -> None:
             gains[column] = 1
 
 
+@step
+def add_up(logarithms: np.ndarray, codes: np.ndarray, row: int, totals: np.ndarray) -> int:
+    """Fill in each label's total for one row, and return the label with the highest."""
+    for label in range(len(totals)):
+        totals[label] = 0
+    for column in codes[row]:
+        for label in range(len(totals)):
+            totals[label] += logarithms[column, label]
+    best, highest = 0, totals[0]
+    for label in range(len(totals)):
+        if totals[label] > highest:
+            best, highest = label, totals[label]
+    return best
+
+
 @kernel
 def _predict(logarithms: np.ndarray, codes: np.ndarray, totals: np.ndarray, labels: np.ndarray) -> None:
     for row in range(len(codes)):
-        for label in range(len(totals)):
-            totals[label] = 0
+        labels[row] = add_up(logarithms, codes, row, totals)
+
+
+@kernel
+def _descend(logarithms: np.ndarray, codes: np.ndarray, labels: np.ndarray, rows: np.ndarray, odds: np.ndarray) -> None:
+    for done, row in enumerate(rows):
+        highest, summed = odds[add_up(logarithms, codes, row, odds)], 0.0
+        for label in range(len(odds)):
+            odds[label] = np.exp(max(odds[label] - highest, np.float32(-30)))
+            summed += odds[label]
+        odds[labels[row]] -= summed
+        rate = np.float32(LOGISTIC_RATE * (1 - done / len(rows)) / codes.shape[1] / summed)
         for column in codes[row]:
-            for label in range(len(totals)):
-                totals[label] += logarithms[column, label]
-        best, highest = 0, totals[0]
-        for label in range(len(totals)):
-            if totals[label] > highest:
-                best, highest = label, totals[label]
-        labels[row] = best
+            for label in range(len(odds)):
+                logarithms[column, label] -= rate * odds[label]

@@ -29,7 +29,7 @@ class TableParameters(PoolerParameters):
     enc_sparsity: float = Field(0.2, gt=0, le=1, description="Share of input bits on")
     encode: bool = Field(True, description="Encode, or take bits as they are")
     play: Literal["auto", "rows", "objects"] = Field("auto", description="Rows in order, or by object")
-    readout: Literal["balanced", "paper"] = Field("balanced", description="The classifier's rule")
+    readout: Literal["logistic", "balanced", "paper"] = Field("balanced", description="The classifier's rule")
     passes: int = Field(10, ge=0, le=100_000, description="Training cycles per row")
     dwell: int = Field(20, ge=1, description="Cycles spent on an object")
 
@@ -104,8 +104,10 @@ class Encoder:
             rows = stream[batch]
             renumbered = np.where(rows == RESET, RESET, np.arange(len(rows)))
             pooler.train(self.encode(positions[rows]), renumbered, classifier, labels[rows])
-        if self.parameters.readout == "balanced" and len(classifier.weights) > 1:
+        if len(classifier.weights) > 1 and self.parameters.readout == "balanced":
             classifier.fit_balanced(self.infer(pooler, positions), labels)
+        elif len(classifier.weights) > 1 and self.parameters.readout == "logistic":
+            classifier.fit_logistic(self.infer(pooler, positions), labels, np.random.default_rng(pooler.tie_seed))
 
     def infer(self, pooler: Pooler, positions: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
         batches = self.batches(len(positions))

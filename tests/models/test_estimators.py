@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_digits, load_iris
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -146,3 +147,12 @@ def test_the_scaler_names_its_outputs():
     table = pd.DataFrame({"size": [1.0, 3.0], "colour": ["red", "blue"]})
     scaled = ColumnScaler().set_output(transform="pandas").fit_transform(table)
     assert scaled.to_dict("list") == {"size": [0, 1], "colour=red": [1, 0], "colour=blue": [0, 1]}
+
+
+def test_the_logistic_read_out_does_not_count_copies_of_a_weak_feature_four_times():
+    rng = np.random.default_rng(0)
+    y = rng.random(3000) < 0.2
+    X = np.column_stack([y + rng.normal(0, 0.1, 3000), *[y + rng.normal(0, 1, 3000)] * 4])
+    models = (StabilityClassifier(cols=500, pool_fraction=0.3, readout=name) for name in ("balanced", "logistic"))
+    counted, fitted = (balanced_accuracy_score(y[::2], m.fit(X[1::2], y[1::2]).predict(X[::2])) for m in models)
+    assert fitted > max(0.9, counted)

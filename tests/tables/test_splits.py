@@ -83,3 +83,9 @@ def test_held_out_rows_of_one_class_are_refused():
     table.loc[12:47, "kind"] = "7"
     with pytest.raises(InputError, match="rows to select on all have the label '7'"):
         load(table, order="at").require_classes()
+
+
+def test_a_stretch_of_time_with_one_class_still_selects():
+    kinds = [*"ab" * 100, *"a" * 200, *"ab" * 50]
+    data = load(clean(500).assign(kind=kinds, time=range(500)), order="time")
+    assert [(len(training), len(measured)) for training, measured in data.selection] == [(100, 300)]

@@ -105,7 +105,8 @@ class StabilityPooler(OneToOneFeatureMixin, TransformerMixin, _PoolerEstimator):
         min_stab: The target overlap between one cycle's columns and the next's.
         encode: With False, features of 0 and 1 go in as they are.
         play: "rows" in order, "objects" for a label at a time, or "auto" for rows if there are groups.
-        readout: "balanced" counts the trained pooler's columns by label. "paper" learns along with it.
+        readout: "balanced" counts the trained pooler's columns by label, and "logistic" fits a softmax to them.
+            "paper" learns along with the pooler.
         passes: Training cycles per row.
         dwell: Cycles spent on a label at a time.
         random_state: The seed.
@@ -151,7 +152,8 @@ class StabilityClassifier(ClassifierMixin, _PoolerEstimator):
         min_stab: The target overlap between one cycle's columns and the next's.
         encode: With False, features of 0 and 1 go in as they are.
         play: "rows" in order, "objects" for a label at a time, or "auto" for rows if there are groups.
-        readout: "balanced" counts the trained pooler's columns by label. "paper" learns along with it.
+        readout: "balanced" counts the trained pooler's columns by label, and "logistic" fits a softmax to them.
+            "paper" learns along with the pooler.
         passes: Training cycles per row.
         dwell: Cycles spent on a label at a time.
         random_state: The seed.
