@@ -6,6 +6,8 @@ from pathlib import Path
 import joblib
 import psutil
 
+from evohtm.errors import InputError
+
 WORKER_MEGABYTES = 300
 """An interpreter with NumPy and Numba, before any model."""
 
@@ -40,3 +42,9 @@ def _bytes_left(group: Path, version: int) -> int:
 def default_workers(megabytes_each: float) -> int:
     """Return how many workers to start: one per core, or as many as fit in memory."""
     return max(1, min(joblib.cpu_count(), int((available_megabytes() - WORKER_MEGABYTES) // megabytes_each)))
+
+
+def require_memory(needed: int, model: str) -> None:
+    """Raise InputError if a model of so many bytes is larger than the machine's memory."""
+    if needed > (limit := psutil.virtual_memory().total):
+        raise InputError(f"this {model} needs {needed / 1e6:,.0f} MB; the machine has {limit / 1e6:,.0f} MB")

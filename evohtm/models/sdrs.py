@@ -4,7 +4,9 @@ from typing import NamedTuple, Self
 
 import numba
 import numpy as np
+from numpy.typing import ArrayLike
 
+from evohtm.errors import InputError
 from evohtm.models.bits import new_seed, random_below
 from evohtm.models.jit import kernel
 
@@ -24,6 +26,23 @@ class SDRs(NamedTuple):
     @classmethod
     def from_dense(cls, dense: np.ndarray) -> Self:
         return cls._from_counts(np.nonzero(dense)[1], np.count_nonzero(dense, axis=1))
+
+    @classmethod
+    def from_one(cls, given: ArrayLike, size: int) -> Self:
+        """Check a user's SDR, as the indices of its active bits or as `size` booleans."""
+        return cls.from_table(np.asarray(given)[None], size)
+
+    @classmethod
+    def from_table(cls, given: ArrayLike, size: int) -> Self:
+        """Check a table with a user's SDR in each row."""
+        table = np.asarray(given)
+        if table.shape[1:] == (size,) and (table.dtype == bool or (size > 2 and np.isin(table, (0, 1)).all())):
+            return cls.from_dense(table)
+        if table.ndim != 2 or (table.size and table.dtype.kind not in "iu"):
+            raise InputError(f"an input is a list of bit indices, or {size} booleans")
+        if not _distinct_below(table.astype(np.int64, order="C"), np.zeros(size, np.int32)):
+            raise InputError(f"an input names each active bit once, from 0 to {size - 1}")
+        return cls(table.astype(np.int32).ravel(), np.arange(len(table) + 1) * table.shape[1])
 
     @classmethod
     def _from_counts(cls, bits: np.ndarray, counts: np.ndarray) -> Self:
@@ -46,6 +65,16 @@ def add_random_bits(taken: np.ndarray, count: int, size: int, rng: np.random.Gen
     table[:, : taken.shape[1]] = taken
     _fill(table, taken.shape[1], np.full(size, -1, np.int32), new_seed(rng))
     return table
+
+
+@kernel
+def _distinct_below(table: np.ndarray, last_row: np.ndarray) -> bool:
+    for row in range(len(table)):
+        for position in table[row]:
+            if not 0 <= position < len(last_row) or last_row[position] == row + 1:
+                return False
+            last_row[position] = row + 1
+    return True
 
 
 @kernel

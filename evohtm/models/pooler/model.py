@@ -5,11 +5,9 @@ import math
 from typing import Any, Self
 
 import numpy as np
-import psutil
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from evohtm.errors import InputError
 from evohtm.models import simd
 from evohtm.models.bits import new_seed
 from evohtm.models.classifier import Classifier
@@ -18,6 +16,7 @@ from evohtm.models.pooler.state import UNITS, WORKING_ARRAYS, PoolerParameters, 
 from evohtm.models.sdrs import SDRs
 from evohtm.models.storage import Contents, Storable, require, restore
 from evohtm.models.workspace import Workspace
+from evohtm.resources import require_memory
 
 _NO_CLASSIFIER = Classifier(np.empty((0, 0), np.float32), np.empty(0))
 _NO_LABELS = np.empty(0, np.int64)
@@ -51,8 +50,7 @@ class Pooler(Storable):
         self.tie_seed = new_seed(rng)
 
     def _allocate(self, parameters: PoolerParameters) -> None:
-        if (needed := memory_bytes(parameters)) > (limit := psutil.virtual_memory().total):
-            raise InputError(f"this pooler needs {needed / 1e6:,.0f} MB; the machine has {limit / 1e6:,.0f} MB")
+        require_memory(memory_bytes(parameters), "pooler")
         self.parameters = parameters
         self.state = assemble(parameters, simd.allocate(layout(parameters)))
         self.workspace = Workspace(WORKING_ARRAYS)
@@ -62,22 +60,11 @@ class Pooler(Storable):
 
         With `learn`, they include the columns held for stability. Otherwise the pooler does not change.
         """
-        sdrs = self._one_input(np.asarray(bits))
+        sdrs = SDRs.from_one(bits, self.parameters.enc_size)
         if not learn:
             return np.sort(self.infer(sdrs)[0])
         self.train(sdrs, _ONCE)
         return np.sort(self.state.active[: self.state.clock["active"][0]])
-
-    def _one_input(self, bits: np.ndarray) -> SDRs:
-        size = self.parameters.enc_size
-        if bits.shape == (size,) and (bits.dtype == bool or (size > 2 and np.isin(bits, (0, 1)).all())):
-            bits = np.flatnonzero(bits)
-        if bits.ndim != 1 or (bits.size and bits.dtype.kind not in "iu"):
-            raise InputError(f"an input is a list of bit indices, or {size} booleans")
-        indices = bits.tolist()
-        if indices and (min(indices) < 0 or max(indices) >= size or len(set(indices)) < len(indices)):
-            raise InputError(f"an input names each active bit once, from 0 to {size - 1}")
-        return SDRs(bits.astype(np.int32), np.array([0, len(indices)]))
 
     def reset(self) -> None:
         """Start a new sequence: no column is held over from the last input."""

@@ -1,0 +1,1 @@
+"""The temporal memory of Hawkins and Ahmad (2016)."""
