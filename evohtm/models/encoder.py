@@ -80,10 +80,10 @@ class Encoder:
     def encode(self, positions: np.ndarray) -> SDRs:
         if not self.parameters.encode:
             return SDRs.from_dense(positions == 1)
-        sdrs = SDRs(np.empty(positions.size * self.on, np.int32), np.zeros(len(positions) + 1, np.int64))
+        sdrs = SDRs.empty(len(positions), positions.shape[1] * self.on)
         positions = np.require(positions, np.float32, ("C", "W"))
         _encode(positions, self.size, self.category_counts > 0, self.first_patterns, self.patterns, sdrs)
-        return sdrs._replace(bits=sdrs.bits[: sdrs.starts[-1]])
+        return sdrs.trimmed()
 
     def batches(self, rows: int) -> Iterator[slice]:
         length = max(1, BATCH_BITS // (self.on * len(self.category_counts)))

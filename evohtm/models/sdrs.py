@@ -18,6 +18,15 @@ class SDRs(NamedTuple):
     starts: np.ndarray  # int64
 
     @classmethod
+    def empty(cls, rows: int, most: int) -> Self:
+        """Return room for a kernel to write rows of at most so many bits."""
+        return cls(np.empty(rows * most, np.int32), np.zeros(rows + 1, np.int64))
+
+    def trimmed(self) -> "SDRs":
+        """Return the batch without the room that is left."""
+        return SDRs(self.bits[: self.starts[-1]], self.starts)
+
+    @classmethod
     def from_indices(cls, indices: np.ndarray) -> Self:
         """Build a batch from a table with an SDR's active bits in each row. Negative entries are left out."""
         present = indices >= 0

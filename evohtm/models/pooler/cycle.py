@@ -17,9 +17,12 @@ RESET = -1
 
 @kernel
 def train(
-    s: State, seed: np.uint64, sdrs: SDRs, stream: np.ndarray, classifier: Classifier, labels: np.ndarray
+    s: State, seed: np.uint64, sdrs: SDRs, stream: np.ndarray, classifier: Classifier, labels: np.ndarray, codes: SDRs
 ) -> None:
-    """Run one cycle for each row number in `stream`. Without labels the classifier is left alone."""
+    """Run one cycle for each row number in `stream`. Without labels the classifier is left alone.
+
+    If `codes` has room, it gets each cycle's active columns. The stream must then have no resets.
+    """
     clock = s.clock[0]
     for i, row in enumerate(stream):
         if row == RESET:
@@ -33,6 +36,10 @@ def train(
         average(s)
         if len(labels):
             teach(classifier, s.active[: clock.active], labels[row])
+        if len(codes.bits):
+            codes.starts[i + 1] = codes.starts[i] + clock.active
+            for place in range(clock.active):
+                codes.bits[codes.starts[i] + place] = s.active[place]
         clock.cycle += 1
 
 

@@ -20,7 +20,7 @@ from evohtm.resources import require_memory
 
 _NO_CLASSIFIER = Classifier(np.empty((0, 0), np.float32), np.empty(0))
 _NO_LABELS = np.empty(0, np.int64)
-_ONCE = np.zeros(1, np.int32)
+_NO_CODES = SDRs.empty(0, 0)
 
 
 class Pooler(Storable):
@@ -61,10 +61,13 @@ class Pooler(Storable):
         With `learn`, they include the columns held for stability. Otherwise the pooler does not change.
         """
         sdrs = SDRs.from_one(bits, self.parameters.enc_size)
-        if not learn:
-            return np.sort(self.infer(sdrs)[0])
-        self.train(sdrs, _ONCE)
-        return np.sort(self.state.active[: self.state.clock["active"][0]])
+        return np.sort(self.run(sdrs).bits if learn else self.infer(sdrs)[0])
+
+    def run(self, sdrs: SDRs) -> SDRs:
+        """Learn from each row in turn, and return each one's active columns."""
+        codes = SDRs.empty(sdrs.rows, 2 * self.parameters.winners)
+        self.train(sdrs, np.arange(sdrs.rows, dtype=np.int32), codes=codes)
+        return codes.trimmed()
 
     def reset(self) -> None:
         """Start a new sequence: no column is held over from the last input."""
@@ -76,10 +79,11 @@ class Pooler(Storable):
         stream: np.ndarray,
         classifier: Classifier = _NO_CLASSIFIER,
         labels: np.ndarray = _NO_LABELS,
+        codes: SDRs = _NO_CODES,
     ) -> None:
         """Learn from the rows that `stream` names, and teach a classifier their labels on the way."""
         with self.workspace.lock:
-            cycle.train(self.state, self.tie_seed, sdrs, stream.astype(np.int32, copy=False), classifier, labels)
+            cycle.train(self.state, self.tie_seed, sdrs, stream.astype(np.int32, copy=False), classifier, labels, codes)
 
     def infer(self, sdrs: SDRs, rng: np.random.Generator | None = None) -> np.ndarray:
         """Return each row's winning columns. Ties fall as `rng` says or, without it, alike for equal rows."""

@@ -23,10 +23,9 @@ CLOCK = np.dtype([("cycle", "i8"), ("active", "i8"), ("decay", "f8")])
 HISTORY = np.dtype([("frequency", "f8"), ("lessons", "i8")])
 
 
-class PoolerParameters(Settings):
-    """The parameters of the paper's Table 1. The defaults are its published genome."""
+class PoolerRules(Settings):
+    """The parameters of the paper's Table 1 but for the input's size. The defaults are its published genome."""
 
-    enc_size: int = Field(1950, ge=1, le=1_000_000, description="Input bits")
     init_mean: float = Field(0.049742999835167091, ge=0, le=1, description="Mean new permanence")
     init_std: float = Field(0.032157580415712081, ge=0, description="Spread of new permanences")
     alpha: float = Field(0.00694063418348, ge=0, lt=1, description="Rate of the boosting average")
@@ -44,12 +43,16 @@ class PoolerParameters(Settings):
         return max(1, round(self.cols * self.col_sparsity))
 
     @property
-    def pool_size(self) -> int:
-        return round(self.enc_size * self.pool_fraction)
-
-    @property
     def target_frequency(self) -> float:
         return self.col_sparsity / self.prox_segs
+
+
+class PoolerParameters(PoolerRules):
+    enc_size: int = Field(1950, ge=1, le=1_000_000, description="Input bits")
+
+    @property
+    def pool_size(self) -> int:
+        return round(self.enc_size * self.pool_fraction)
 
 
 class State(NamedTuple):
