@@ -22,6 +22,9 @@ _, PROCESSOR, FEATURES = cpu_target.target_context.codegen().magic_tuple()
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
 _BUILD = f"{zlib.crc32(_SOURCES + (PROCESSOR + FEATURES).encode()):08x}"
 
+Record = Any
+"""One element of a structured array. In a kernel its fields are attributes."""
+
 
 def step(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only other compiled functions call."""

@@ -32,12 +32,22 @@ def require(condition: Any, part: str) -> None:
         raise ValueError(f"its {part} cannot be right")
 
 
-def restore(arrays: Mapping[str, np.ndarray], contents: Contents) -> None:
+def restore(arrays: Mapping[str, np.ndarray], contents: Contents, finite: bool = True) -> None:
     """Fill each array from the stored one of its name, which must have the same size and type."""
     for name, array in arrays.items():
         require(contents[name].dtype == array.dtype, name)
         array[...] = contents[name].reshape(array.shape)
-        require(array.dtype.kind != "f" or np.isfinite(array).all(), name)
+        require(not finite or array.dtype.kind != "f" or np.isfinite(array).all(), name)
+
+
+def nested(parts: Mapping[str, Contents]) -> Contents:
+    """Return the contents of several parts as one, with each part's name before its keys."""
+    return {f"{name}/{key}": value for name, contents in parts.items() for key, value in contents.items()}
+
+
+def part(contents: Contents, name: str) -> Contents:
+    """Return one part of what `nested` joined."""
+    return {key.removeprefix(f"{name}/"): value for key, value in contents.items() if key.startswith(f"{name}/")}
 
 
 def _checksum(header: Contents, arrays: Mapping[str, np.ndarray]) -> str:

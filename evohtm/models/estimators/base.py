@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from evohtm.errors import InputError
 from evohtm.inputs import Params
-from evohtm.models.storage import Contents, Storable, require
+from evohtm.models.storage import Contents, Storable, nested, part, require
 
 
 class Estimator(Storable, BaseEstimator):
@@ -30,7 +30,7 @@ class Estimator(Storable, BaseEstimator):
     def contents(self) -> Contents:
         check_is_fitted(self)
         usual = {name: np.asarray(getattr(self, name)).tolist() for name in self._USUAL if hasattr(self, name)}
-        parts = {f"{name}/{k}": v for name in self.parts for k, v in getattr(self, name).contents().items()}
+        parts = nested({name: getattr(self, name).contents() for name in self.parts})
         parameters = {name: value for name, value in self.get_params().items() if not hasattr(value, "random")}
         return {"parameters": parameters, "attributes": usual} | parts
 
@@ -39,11 +39,10 @@ class Estimator(Storable, BaseEstimator):
         earlier = {"readout": "paper"} if "readout" in cls.parameter_names() else {}  # Release 0.1.0 had no other.
         estimator = cls(**earlier | contents["parameters"])
         for name, value in contents["attributes"].items():
-            kind = object if name == "feature_names_in_" else None
-            setattr(estimator, name, np.array(value, kind) if isinstance(value, list) else value)
-        for name, part in cls.parts.items():
-            own = {key.removeprefix(f"{name}/"): value for key, value in contents.items() if key.startswith(f"{name}/")}
-            setattr(estimator, name, part.from_contents(own))
+            dtype = object if name == "feature_names_in_" else None
+            setattr(estimator, name, np.array(value, dtype) if isinstance(value, list) else value)
+        for name, kind in cls.parts.items():
+            setattr(estimator, name, kind.from_contents(part(contents, name)))
         require(estimator._parts_agree(), "sizes")
         return estimator
 
