@@ -27,7 +27,10 @@ if TYPE_CHECKING:
     from evohtm.models.estimators.rbf import SDRRBFClassifier as SDRRBFClassifier
     from evohtm.models.estimators.rbf import SDRRBFRegressor as SDRRBFRegressor
     from evohtm.models.estimators.scaler import ColumnScaler as ColumnScaler
+    from evohtm.models.memory.model import TemporalMemory as TemporalMemory
     from evohtm.models.pooler.model import Pooler as Pooler
+    from evohtm.models.streams.detector import AnomalyDetector as AnomalyDetector
+    from evohtm.models.streams.forecaster import Forecaster as Forecaster
     from evohtm.observer import Observer as Observer
     from evohtm.optimizer import Optimizer as Optimizer
     from evohtm.trial import Trial as Trial
@@ -51,6 +54,9 @@ _MODULES = {
     "models.estimators.rbf": ["SDRRBFClassifier", "SDRRBFRegressor"],
     "models.estimators.scaler": ["ColumnScaler"],
     "models.pooler.model": ["Pooler"],
+    "models.memory.model": ["TemporalMemory"],
+    "models.streams.detector": ["AnomalyDetector"],
+    "models.streams.forecaster": ["Forecaster"],
 }
 __all__ = [name for names in _MODULES.values() for name in names if name != "OptunaSampler"]  # It needs an extra.
 
