@@ -1,11 +1,12 @@
 """The anomaly detector as an object."""
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from evohtm.inputs import Params
 from evohtm.models.storage import Contents, nested, part, restore
 from evohtm.models.streams import evidence
 from evohtm.models.streams.base import StreamModel
@@ -16,19 +17,35 @@ ALARM = 0.5
 
 
 class DetectorParameters(PipelineParameters):
+    """The defaults are the genome of the bundled space `anomaly`."""
+
+    stage_defaults: ClassVar[Params] = {
+        "max_segments": 24,
+        "value_bits": 3,
+        "deviation_bits": 8,
+        "deviation_rows": 10.5,
+        "resolution": 0.15,
+        "day_bits": 10,
+        "day_buckets": 4,
+        "cells_per_column": 1,
+        "new_synapses": 6,
+        "activation_threshold": 3,
+        "min_threshold": 2,
+        "initial_permanence": 0.2083,
+        "permanence_dec": 0.0004258,
+    }
+
     warm_up_rows: int = Field(150, ge=0, description="Rows before a rule may raise an alarm")
-    short_rows: float = Field(15, ge=1, description="Rows in the raw anomaly's short mean")
-    long_rows: float = Field(1000, ge=2, description="Rows in its long distribution")
-    least_spread: float = Field(0.015, gt=0, description="Added to that distribution's spread")
-    likelihood_threshold: float = Field(3.5, gt=0, description="Spreads above its mean that alarm")
-    range_rows: float = Field(30_000, ge=2, description="Rows in which a range forgets")
-    range_lag: float = Field(10, ge=1, description="Rows in which a range catches up")
-    range_margin: float = Field(0.02, gt=0, description="Share beyond the value's range that alarms")
-    deviation_rows: float = Field(30, ge=1, description="Rows in the mean deviation from the expected")
-    deviation_margin: float = Field(0.2, gt=0, description="Share beyond its range that alarms")
-    jump_margin: float = Field(0.7, gt=0, description="The same for its change in one row")
-    quiet_rows: int = Field(100, ge=0, le=10**9, description="Calm rows before the next alarm")
-    alarm_again: float = Field(2, ge=1, description="Times the evidence that ends that early")
+    short_rows: float = Field(37.43, ge=1, description="Rows in the raw anomaly's short mean")
+    long_rows: float = Field(1295, ge=2, description="Rows in its long distribution")
+    least_spread: float = Field(0.04896, gt=0, description="Added to that distribution's spread")
+    likelihood_threshold: float = Field(1.002, gt=0, description="Spreads above its mean that alarm")
+    range_rows: float = Field(97860, ge=2, description="Rows in which a range forgets")
+    range_lag: float = Field(2.136, ge=1, description="Rows in which a range catches up")
+    range_margin: float = Field(0.02929, gt=0, description="Share beyond the value's range that alarms")
+    means_margin: float = Field(0.07916, gt=0, description="The same for the means' ranges")
+    quiet_rows: int = Field(28, ge=0, le=10**9, description="Calm rows before the next alarm")
+    alarm_again: float = Field(1.442, ge=1, description="Times the evidence that ends that early")
 
 
 class Detection(NamedTuple):

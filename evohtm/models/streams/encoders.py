@@ -19,16 +19,18 @@ from evohtm.models.streams.extent import EXTENT, SLOW_ROWS, include
 GOLDEN = (math.sqrt(5) - 1) / 2
 """Its multiples, modulo 1, are spread evenly."""
 SCALE = np.dtype([("origin", "f8"), ("unit", "f8"), ("last", "f8")])
-OWN_SIGNALS = 3
-"""The value, its change and its recent mean come before any further numbers."""
+VALUE, CHANGE, DEVIATION, OWN_SIGNALS = range(4)
+"""The value, its change and its mean deviation come before any further numbers."""
+SPREAD_SHARE = 0.6
+"""A signal's scale is a geometric mean of its range and its spread, so that rare spikes do not make it coarse."""
 
 
 class EncoderParameters(Settings):
     value_bits: int = Field(8, ge=1, le=200, description="Active bits for the value")
     change_bits: int = Field(0, ge=0, le=200, description="For its change from the last row")
-    mean_bits: int = Field(0, ge=0, le=200, description="For its recent mean")
-    mean_rows: float = Field(12, ge=1, description="Rows in that mean")
-    resolution: float = Field(0.2, ge=0.01, le=1, description="A bucket's share of the range")
+    deviation_bits: int = Field(0, ge=0, le=200, description="For its mean deviation from the expected")
+    deviation_rows: float = Field(12, ge=1, description="Rows in that mean")
+    resolution: float = Field(0.2, ge=0.01, le=1, description="A bucket's share of the scale")
     day_bits: int = Field(4, ge=0, le=200, description="Active bits for the time of day")
     day_buckets: int = Field(8, ge=2, le=300, description="Buckets in a day")
     week_bits: int = Field(0, ge=0, le=200, description="Active bits for the day of the week")
@@ -36,18 +38,18 @@ class EncoderParameters(Settings):
 
     @property
     def block(self) -> int:
-        """The inputs for one active bit. Buckets repeat only after about twice the range."""
-        return max(self.day_buckets, 8, math.ceil(2.5 / self.resolution))
+        """The inputs for one active bit. Buckets repeat only after several times the scale."""
+        return max(self.day_buckets, 32, math.ceil(4 / self.resolution))
 
     def active_bits(self, features: int) -> int:
-        own = self.value_bits + self.change_bits + self.mean_bits + self.day_bits + self.week_bits
+        own = self.value_bits + self.change_bits + self.deviation_bits + self.day_bits + self.week_bits
         return own + features * self.feature_bits
 
 
 class Encoders(NamedTuple):
     block: int
     resolution: float
-    mean_rows: float
+    deviation_rows: float
     day_buckets: int
     bits: np.ndarray  # [signal] the numbers, then the day, the week and the categories
     extents: np.ndarray  # [number]
@@ -56,10 +58,10 @@ class Encoders(NamedTuple):
     @staticmethod
     def new(p: EncoderParameters, numbers: int, categories: int) -> "Encoders":
         """Return encoders for a value with so many further numbers and categories."""
-        own, further = [p.value_bits, p.change_bits, p.mean_bits], [p.feature_bits]
+        own, further = [p.value_bits, p.change_bits, p.deviation_bits], [p.feature_bits]
         bits = np.array([*own, *further * numbers, p.day_bits, p.week_bits, *further * categories])
         states = (np.zeros(OWN_SIGNALS + numbers, kind) for kind in (EXTENT, SCALE))
-        return Encoders(p.block, float(p.resolution), float(p.mean_rows), p.day_buckets, bits, *states)
+        return Encoders(p.block, float(p.resolution), float(p.deviation_rows), p.day_buckets, bits, *states)
 
 
 @kernel
@@ -67,8 +69,12 @@ def encode(s: Encoders, rows: np.ndarray, numbers: np.ndarray, categories: np.nd
     """Write each row's SDR. A category is any integer that stands for it. NaN and category 0 turn on no bits."""
     end, count = 0, len(s.scales)
     for i, row in enumerate(rows):
-        last, mean = (s.scales[0].last, s.scales[2].last) if s.extents[0].rows else (row.value, row.value)
-        own = row.value, row.value - last, mean + (row.value - mean) / s.mean_rows
+        if row.first_season:
+            s.extents[DEVIATION].rows, s.scales[DEVIATION].unit = 0, 0
+        change = row.value - s.scales[VALUE].last if s.extents[VALUE].rows else 0 * row.value
+        mean = s.scales[DEVIATION].last
+        mean += (row.value - row.expected - mean) / min(s.extents[DEVIATION].rows + 1, s.deviation_rows)
+        own = row.value, change, mean
         first = 0
         for signal, bits in enumerate(s.bits):
             if signal < count:
@@ -92,12 +98,13 @@ def encode(s: Encoders, rows: np.ndarray, numbers: np.ndarray, categories: np.nd
 def encode_number(s: Encoders, signal: int, value: float, first: int, bits: np.ndarray, end: int) -> int:
     """Append a number's bits, and return their end.
 
-    Buckets follow the range so far. Each bit doubles its buckets at another range, so the code changes gradually.
+    Buckets follow the scale so far. Each bit doubles its buckets at another scale, so the code changes gradually.
     """
     if math.isnan(value):
         return end
     extent, scale, count = s.extents[signal], s.scales[signal], s.bits[signal]
-    span, scale.last = extent.high - extent.low, value
+    span = (extent.high - extent.low) ** (1 - SPREAD_SHARE) * (4 * extent.spread) ** SPREAD_SHARE if extent.rows else 0
+    scale.last = value
     if not scale.unit:
         scale.origin, scale.unit = extent.mean if extent.rows else value, span
     doublings = math.log2(max(span / scale.unit, 1e-9)) if scale.unit else 0.0

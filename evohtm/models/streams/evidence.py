@@ -8,15 +8,19 @@ import numpy as np
 from evohtm.models.jit import Record, kernel, step
 from evohtm.models.streams.extent import EXTENT, include
 
-VALUE, DEVIATION, JUMP = range(3)
-"""The signals that have a range rule."""
+MEAN_ROWS = (1.0, 4.0, 16.0, 64.0)
+MEANS = 3 * len(MEAN_ROWS)
+"""Three signals are averaged over each of those. The value itself is one more signal, the last."""
 ROUNDING = 1e-9
 """Differences below this share of the value mean nothing."""
 
 WATCH = np.dtype(
-    [("rows", "i8"), ("seasonal", "i8")]
-    + [(name, "f8") for name in ("deviation", "mean_deviation", "short_mean", "long_mean", "variance")]
-    + [("low", "f8", 3), ("high", "f8", 3)]
+    [
+        ("rows", "i8"),
+        ("seasonal_rows", "i8"),
+        *((name, "f8") for name in ("last", "short_mean", "long_mean", "variance")),
+    ]
+    + [(name, "f8", MEANS + 1) for name in ("means", "low", "high")]
 )
 """One value column's state. `low` and `high` follow each signal's range with a lag."""
 QUIET = np.dtype([("rows", "i8"), ("peak", "f8")])
@@ -33,15 +37,13 @@ class Rules(NamedTuple):
     range_rows: float
     range_lag: float
     range_margin: float
-    deviation_rows: float
-    deviation_margin: float
-    jump_margin: float
+    means_margin: float
     quiet_rows: float
     alarm_again: float
 
 
 def new_watch() -> dict[str, np.ndarray]:
-    return {"watch": np.zeros(1, WATCH), "ranges": np.zeros(3, EXTENT)}
+    return {"watch": np.zeros(1, WATCH), "ranges": np.zeros(MEANS + 1, EXTENT)}
 
 
 @kernel
@@ -60,18 +62,12 @@ def weigh(
         if math.isnan(numbers[i, 0]):
             continue
         watch.rows += 1
-        deviation, noise = row.value - row.expected, ROUNDING * (abs(row.value) + row.span)
-        if row.seasonal and not watch.seasonal:  # From the second day on, deviations are of another size.
-            watch.seasonal, watch.deviation = True, deviation
-            ranges[DEVIATION].rows = ranges[JUMP].rows = 0
-        jump, watch.deviation = deviation - watch.deviation, deviation
-        watch.mean_deviation += (deviation - watch.mean_deviation) / min(ranges[DEVIATION].rows + 1, r.deviation_rows)
+        noise = ROUNDING * (abs(row.value) + row.span)
         evidence[i] = max(
             evidence[i],
             unlikelihood(r, watch, anomalies[i]),
-            excess(r, watch, ranges, VALUE, numbers[i, 0], r.range_margin, noise),
-            excess(r, watch, ranges, DEVIATION, watch.mean_deviation, r.deviation_margin, noise),
-            excess(r, watch, ranges, JUMP, jump, r.jump_margin, noise),
+            beyond(excess(r, watch, ranges, MEANS, numbers[i, 0], r.range_lag, noise), r.range_margin),
+            beyond(excess_of_means(r, watch, ranges, row, noise), r.means_margin),
         )
 
 
@@ -88,19 +84,40 @@ def unlikelihood(r: Rules, watch: Record, anomaly: float) -> float:
 
 
 @step
-def excess(
-    r: Rules, watch: Record, ranges: np.ndarray, signal: int, value: float, margin: float, noise: float
-) -> float:
-    """The range rule: how far a signal lies outside its range, which lags so that a slow drift out of it adds up."""
-    extent, low, high, found = ranges[signal], watch.low[signal], watch.high[signal], 0.0
+def excess_of_means(r: Rules, watch: Record, ranges: np.ndarray, row: Record, noise: float) -> float:
+    """The mean excess of three signals at each time scale: the deviation from the expected, its size and a step's."""
+    deviation, change, total = row.value - row.expected, row.value - watch.last if watch.rows > 1 else 0.0, 0.0
+    watch.last, watch.seasonal_rows = row.value, 1 if row.first_season else watch.seasonal_rows + 1
+    for kind, value in enumerate((deviation, abs(deviation), abs(change))):
+        rows = watch.seasonal_rows if kind < 2 else watch.rows
+        for scale, length in enumerate(MEAN_ROWS):
+            signal = kind * len(MEAN_ROWS) + scale
+            watch.means[signal] += (value - watch.means[signal]) / min(rows, length)
+            if rows <= length:  # A mean of fewer rows varies more, and would widen the range for good.
+                ranges[signal].rows = 0
+            total += excess(r, watch, ranges, signal, watch.means[signal], max(r.range_lag, length), noise)
+    return total / MEANS
+
+
+@step
+def excess(r: Rules, watch: Record, ranges: np.ndarray, signal: int, value: float, lag: float, noise: float) -> float:
+    """By what share a signal lies further out than its range, which lags so that a slow drift out of it adds up."""
+    extent, low, high, reach = ranges[signal], watch.low[signal], watch.high[signal], 0.0
     if extent.rows >= max(1, r.warm_up_rows):
         centre = 0.8 * min(max(extent.mean, low), high) + 0.1 * (low + high)
         reach = abs(value - centre) / ((high - centre if value > centre else centre - low) + noise + 1e-300)
-        found = min((reach - 1) / margin, reach / (1 + margin))
+        if len(MEAN_ROWS) <= signal < MEANS:  # A size cannot fall far below its range, so its ratio counts.
+            reach = max(reach, (low + 0.1 * centre) / (value + 0.1 * centre + noise + 1e-300))
     include(extent, value, r.range_rows)
-    lag = r.range_lag if extent.rows > r.warm_up_rows else 1
+    lag = lag if extent.rows > r.warm_up_rows else 1
     watch.low[signal], watch.high[signal] = low + (extent.low - low) / lag, high + (extent.high - high) / lag
-    return found
+    return min(max(0.0, reach - 1), 1e6)
+
+
+@step
+def beyond(excess: float, margin: float) -> float:
+    """Return an excess as evidence. Past the margin it grows slowly, so that only a large one gives a high score."""
+    return min(excess / margin, (1 + excess) / (1 + margin))
 
 
 @kernel

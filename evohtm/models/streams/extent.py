@@ -4,8 +4,8 @@ import numpy as np
 
 from evohtm.models.jit import Record, step
 
-EXTENT = np.dtype([("rows", "i8"), *((name, "f8") for name in ("mean", "low", "high", "lowest", "highest"))])
-"""`lowest` and `highest` include wild values, and `low` and `high` do not."""
+EXTENT = np.dtype([("rows", "i8"), *((name, "f8") for name in ("mean", "spread", "low", "high", "lowest", "highest"))])
+"""`spread` is the mean distance from the mean. Only `lowest` and `highest` include wild values."""
 SLOW_ROWS = 20_000
 """How long the ranges last that only give a scale."""
 
@@ -23,6 +23,7 @@ def include(extent: Record, value: float, lasting: float) -> float:
         tame = min(max(value, min(extent.low - span, extent.lowest)), max(extent.high + span, extent.highest))
     extent.rows += 1
     extent.mean += (tame - extent.mean) / min(extent.rows, lasting)
+    extent.spread += (abs(tame - extent.mean) - extent.spread) / min(extent.rows, lasting)
     extent.low = min(tame, extent.low + (extent.mean - extent.low) / lasting)
     extent.high = max(tame, extent.high + (extent.mean - extent.high) / lasting)
     extent.lowest = min(value, extent.lowest + (extent.mean - extent.lowest) / lasting)

@@ -1,11 +1,12 @@
 """The forecaster as an object."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from evohtm.inputs import Params
 from evohtm.models.simd import Layout, sizes
 from evohtm.models.storage import Contents, nested, part, require, restore
 from evohtm.models.streams import readout
@@ -15,12 +16,28 @@ from evohtm.models.streams.pipeline import Pipeline, PipelineParameters, Rows
 
 
 class ForecasterParameters(PipelineParameters):
+    """The defaults are the genome of the bundled space `forecast`."""
+
+    stage_defaults: ClassVar[Params] = {
+        "value_bits": 6,
+        "change_bits": 2,
+        "day_bits": 6,
+        "day_buckets": 12,
+        "week_bits": 2,
+        "cells_per_column": 4,
+        "new_synapses": 12,
+        "activation_threshold": 8,
+        "min_threshold": 5,
+        "initial_permanence": 0.45,
+        "permanence_dec": 0.01,
+    }
+
     horizon: int = Field(1, ge=1, le=10_000, description="Rows ahead")
     lags: int = Field(12, ge=1, le=200, description="Earlier rows in the linear model")
-    ridge: float = Field(1e-3, ge=0, le=100, description="How much its weights are held back")
+    ridge: float = Field(0.001, ge=0, le=100, description="How much its weights are held back")
     fit_rows: float = Field(3000, ge=10, description="Rows in which it forgets")
-    column_rate: float = Field(0.1, ge=0, le=1, description="Rate of the columns' corrections")
-    cell_rate: float = Field(0.02, ge=0, le=1, description="Rate of the cells' corrections")
+    column_rate: float = Field(0.05, ge=0, le=1, description="Rate of the columns' corrections")
+    cell_rate: float = Field(0.01, ge=0, le=1, description="Rate of the cells' corrections")
 
     def layout(self, numbers: int, categories: int) -> Layout:
         """Return the shape and type of each array of the read-out."""
@@ -89,8 +106,9 @@ class Forecaster(StreamModel):
         self.pipeline = Pipeline(p, numbers - 1, categories, p.horizon, self.seed)
         self.arrays = {name: np.zeros(*kind) for name, kind in p.layout(numbers, categories).items()}
         self.arrays["recent"][0] = np.nan
-        rates: dict[str, Any] = {n: float(getattr(p, n)) for n in ("ridge", "fit_rows", "column_rate", "cell_rate")}
-        self.readout = readout.Readout(p.cells_per_column, **rates | self.arrays)
+        fields: dict[str, Any] = {n: float(getattr(p, n)) for n in ("ridge", "fit_rows", "column_rate", "cell_rate")}
+        fields |= self.arrays
+        self.readout = readout.Readout(p.cells_per_column, **fields)
         super().build(numbers, categories)
 
     @staticmethod

@@ -1,10 +1,11 @@
 """The stages that the detector and the forecaster share: seasons, encoders, pooler and temporal memory."""
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from evohtm.inputs import Params
 from evohtm.models.memory import state as memory_state
 from evohtm.models.memory.model import TemporalMemory
 from evohtm.models.memory.state import MemoryParameters
@@ -20,6 +21,9 @@ from evohtm.models.streams.encoders import EncoderParameters, Encoders, encode
 class PipelineParameters(PoolerRules, MemoryParameters, EncoderParameters):
     """Encoded rows are few bits that change slowly, so the pooler's defaults are not the paper's."""
 
+    stage_defaults: ClassVar[Params] = {}
+    """A model's own defaults for the parameters of these stages."""
+
     season: int = Field(0, ge=0, le=100_000, description="Rows in a season, or 0 to go by dates")
     memory: bool = Field(True, description="Whether to use the temporal memory")
     pooler: bool = Field(False, description="Whether a pooler comes before it")
@@ -29,6 +33,11 @@ class PipelineParameters(PoolerRules, MemoryParameters, EncoderParameters):
     alpha: float = Field(1e-5, ge=0, lt=1, description="Rate of the boosting average")
     prox_segs: int = Field(1, ge=1, le=255, description="Proximal segments per column")
     min_stab: float = Field(0.0, ge=0, le=1, description="Target stability")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _complete(cls, given: Params) -> Params:
+        return cls.stage_defaults | given
 
     def pooler_parameters(self, features: int) -> PoolerParameters:
         return PoolerParameters.pick(self.model_dump() | {"enc_size": self.block * self.active_bits(features)})

@@ -33,10 +33,11 @@ CLOCK = np.dtype(
 )
 ROW = np.dtype(
     [(name, "f8") for name in ("value", "expected", "level", "span", "day_phase", "week_phase")]
-    + [("seasonal", "i8"), ("now", "f8", 4), ("ahead", "f8", 4)]
+    + [("first_season", "i8"), ("now", "f8", 4), ("ahead", "f8", 4)]
 )
 """What later stages know of a row. `value` is cut if it is wild and estimated if it is missing. `now` and `ahead` hold
-the values a day and a week before this row and before the one to forecast, then the two profiles; or else `value`."""
+the values a day and a week before this row and before the one to forecast, then the two profiles; or else `value`.
+`first_season` marks the first row that has one a season earlier. From there on, deviations are of another size."""
 
 
 class Seasons(NamedTuple):
@@ -68,16 +69,20 @@ def observe(s: Seasons, times: np.ndarray, numbers: np.ndarray, rows: np.ndarray
         daily, weekly = earlier(s, 0, day), earlier(s, 0, week)
         day_profile = s.entries[daily].day if daily != NONE else clock.level
         week_profile = s.entries[weekly].week if weekly != NONE else day_profile
-        row.seasonal, row.expected = daily != NONE, blend(clock, day_profile, week_profile)
+        row.first_season = daily != NONE and not clock.compared and not math.isnan(value)
+        row.expected = blend(clock, day_profile, week_profile)
         row.value = row.expected + clock.deviation if math.isnan(value) else include(extent, value, SLOW_ROWS)
         row.level, row.span, clock.deviation = clock.level, extent.high - extent.low, row.value - row.expected
         recall(s, daily, weekly, row.value, row.now)
         if math.isnan(value):
             clock.deviation = clock.deviation if extent.rows else 0
         else:
-            compare(clock, row, day_profile, week_profile)
+            if daily != NONE:
+                compare(clock, row.value, day_profile, week_profile)
+            else:
+                day_profile = week_profile = row.value
             clock.level += (row.value - clock.level) / min(extent.rows, LEVEL_ROWS)
-            remember(s, row, day_profile, week_profile, week)
+            remember(s, row.value, day_profile, week_profile, week)
         if s.horizon:
             lead = s.horizon * clock.step
             recall(s, earlier(s, lead, day), earlier(s, lead, week), row.value, row.ahead)
@@ -152,23 +157,21 @@ def trust(least: float, error: float) -> float:
 
 
 @step
-def compare(clock: Record, row: Record, day_profile: float, week_profile: float) -> None:
+def compare(clock: Record, value: float, day_profile: float, week_profile: float) -> None:
     """Update the mean errors of the profiles and the level."""
-    if row.seasonal:
-        clock.compared += 1
-        rate = 1 / min(clock.compared, ERROR_ROWS)
-        clock.day_error += rate * (abs(row.value - day_profile) - clock.day_error)
-        clock.week_error += rate * (abs(row.value - week_profile) - clock.week_error)
-        clock.level_error += rate * (abs(row.value - clock.level) - clock.level_error)
+    clock.compared += 1
+    rate = 1 / min(clock.compared, ERROR_ROWS)
+    clock.day_error += rate * (abs(value - day_profile) - clock.day_error)
+    clock.week_error += rate * (abs(value - week_profile) - clock.week_error)
+    clock.level_error += rate * (abs(value - clock.level) - clock.level_error)
 
 
 @step
-def remember(s: Seasons, row: Record, day_profile: float, week_profile: float, week: float) -> None:
+def remember(s: Seasons, value: float, day_profile: float, week_profile: float, week: float) -> None:
     clock = s.clock[0]
     if week and (not clock.entries or clock.time - s.entries[(clock.entries - 1) % ENTRIES].time > 2 * week / ENTRIES):
         entry = s.entries[clock.entries % ENTRIES]
-        entry.time, entry.value, entry.day, entry.week = clock.time, row.value, row.value, row.value
-        if row.seasonal:
-            entry.day = day_profile + DAY_RATE * (row.value - day_profile)
-            entry.week = week_profile + WEEK_RATE * (row.value - week_profile)
+        entry.time, entry.value = clock.time, value
+        entry.day = day_profile + DAY_RATE * (value - day_profile)
+        entry.week = week_profile + WEEK_RATE * (value - week_profile)
         clock.entries += 1
