@@ -140,7 +140,8 @@ class Columns:
             if c.dtype == float and n not in (self.settings.order, self.settings.group)
         }
         if not left:
-            raise InputError("besides the label there is only the time or an identifier, and a model needs a feature")
+            remedy = "for a time series, use `init --from forecast` or `apply anomaly`"
+            raise InputError(f"besides the label there is only the time or an identifier, and no feature; {remedy}")
         for name, column in left.items():
             self.roles[name] = Role.CATEGORIES if column.dtype == "category" else Role.NUMBERS
             if column.dtype == "category" and len(column.cat.categories) > roles.MAX_CATEGORIES:

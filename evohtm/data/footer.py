@@ -10,40 +10,44 @@ from evohtm.data.cells import is_number
 MAX_NOTE_ROWS = 20
 
 
-def without_footer(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Return the table without the rows at its end that are no data, and add a note on each kind."""
+def without_footer(table: pd.DataFrame, notes: list[str], by_sums: bool = True) -> pd.DataFrame:
+    """Return the table without the rows at its end that are no data, and add a note on each kind.
+
+    With `by_sums`, a row that adds up the others is taken for totals, even if it does not say so.
+    """
     if count := _note_rows(table):
         notes.append(f"From line {table.index[-count]} on there are notes below the table, which are left out.")
         table = table.iloc[:-count]
-    if len(table) > 3 and _is_totals_row(table):
+    if len(table) > 3 and (_says_totals(table) or (by_sums and _adds_up(table))):
         notes.append(f"Line {table.index[-1]} is a row of totals, and is left out.")
         table = table.iloc[:-1]
     return table
 
 
 def _note_rows(table: pd.DataFrame) -> int:
-    """Count the last rows that hold no number, and each at most half as many cells as any row above them."""
+    """Count the last rows that hold no number or date, and each at most half as many cells as any row above them."""
     tail = table.tail(1000)
     filled = tail.notna().sum(axis=1).to_numpy()
     for count in range(1, min(MAX_NOTE_ROWS, len(tail) // 2) + 1):
-        if any(is_number(str(cell)) for cell in tail.iloc[-count].dropna()):
+        if any(is_number(cell := str(value)) or cell[0].isdigit() for value in tail.iloc[-count].dropna()):
             break
         if 2 * filled[-count:].max() <= filled[:-count].min():
             return count
     return 0
 
 
-def _is_totals_row(table: pd.DataFrame) -> bool:
-    """Whether the last row sums up the others, by its words or by its numbers."""
-    last, numeric = table.iloc[-1], table.select_dtypes("number")
-    named = any(
+def _says_totals(table: pd.DataFrame) -> bool:
+    return any(
         re.fullmatch(r"(grand )?totals?:?|sum:?|mean|average", cell.casefold()) and (table[name] == cell).sum() == 1
-        for name, cell in last.items()
+        for name, cell in table.iloc[-1].items()
         if isinstance(cell, str)
     )
+
+
+def _adds_up(table: pd.DataFrame) -> bool:
     sums = [
         np.isclose(c.iloc[-1], c.iloc[:-1].sum(), rtol=1e-4)
-        for _, c in numeric.items()
+        for _, c in table.select_dtypes("number").items()
         if c.iloc[-1] and c.iloc[:-1].count() and (c.iloc[:-1] != 0).sum() > 2 and pd.notna(c.iloc[-1])
     ]
-    return named or 2 * sum(sums) > len(sums)
+    return 2 * sum(sums) > len(sums)

@@ -80,7 +80,9 @@ def read_parquet(path: Path) -> pd.DataFrame:
     """Read a Parquet file, with any index that has a name as a column."""
     size = importlib.import_module("pyarrow.parquet").read_metadata(path)
     require_small(0, size.num_rows * size.num_columns)
-    return (table := pd.read_parquet(path)).reset_index(drop=not any(table.index.names))
+    return (table := pd.read_parquet(path)).reset_index(
+        drop=not (any(table.index.names) or table.index.dtype.kind == "M")
+    )
 
 
 def read_npz(path: Path) -> pd.DataFrame:

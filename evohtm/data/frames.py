@@ -13,7 +13,7 @@ FRAMES = Path("runs/tables")
 
 def save_frame(frame: pd.DataFrame, path: Path) -> Params:
     """Write a data frame as CSV. Returns the settings that keep its meaning."""
-    frame = frame.reset_index(drop=not any(frame.index.names))
+    frame = frame.reset_index(drop=not (any(frame.index.names) or frame.index.dtype.kind == "M"))
     with replacing(path) as draft:
         frame.to_csv(draft, index=False)
     categorical = [str(name) for name, kind in frame.dtypes.items() if kind == "category"]

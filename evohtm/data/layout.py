@@ -2,6 +2,7 @@
 
 import collections
 import csv
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -55,7 +56,7 @@ def guess_layout(lines: list[str], settings: DataSettings) -> tuple[DataSettings
     readings = {
         delimiter: _sample(lines, delimiter, settings.quote or "") for delimiter in settings.delimiter or DELIMITERS
     }
-    wanted = {fold(name) for name in (settings.label, *(settings.features or ()))}
+    wanted = {fold(name) for name in (settings.label, *(settings.features or ())) if name}
     delimiter = max(readings, key=lambda delimiter: _fit(readings[delimiter], wanted))
     if not (rows := readings[delimiter]):
         raise InputError("the file is empty")
@@ -72,7 +73,7 @@ def guess_layout(lines: list[str], settings: DataSettings) -> tuple[DataSettings
         if line >= (settings.first_line or 0) and not (start and cells[0][:1] == "%")
     ]
     names = names if start else _names(header, data)
-    if not header and not start and not wanted & set(names):
+    if wanted and not header and not start and not wanted & set(names):
         raise InputError(
             f"data.label: there is no header, so the column names are 1 to {len(names)}; give one of those"
         )
@@ -128,6 +129,10 @@ def _is_data(row: list[str], below: list[list[str]]) -> bool:
 def _header_line(rows: Rows, label: str, wanted: set[str]) -> int:
     """Return the fullest of the first lines that names a wanted column, or 0 if there is none."""
     cells, width = list(rows.values()), _width(rows.values())
+    if not wanted:  # Any column may be the value, so the header is the fullest line above the first row of numbers.
+        above = itertools.takewhile(lambda n: len(rows[n]) < width or not any(map(is_number, rows[n])), rows)
+        full = [line for line in itertools.islice(above, HEADER_LINES) if len(rows[line]) >= width - 1]
+        return max(full, key=lambda line: (min(width, _filled(rows[line])), -abs(len(rows[line]) - width)), default=0)
     headers = {
         line: (len(named), _filled(row))
         for n, (line, row) in enumerate(list(rows.items())[:HEADER_LINES])

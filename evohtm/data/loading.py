@@ -42,9 +42,8 @@ class _Loader:
         self.strata = columns.labels * (self.settings.target == "classes")
         self.groups, self.sequences, self.ranks = columns.codes("group"), columns.codes("sequence"), None
         if name := self.settings.order:
-            self.ranks, form = times.time_ranks(
-                columns.table[name], self.settings.decimal or ".", self.settings.date_format
-            )
+            found, form = times.read_times(columns.table[name], self.settings.decimal or ".", self.settings.date_format)
+            self.ranks = found.rank(method="dense").to_numpy()
             self.settings = self.settings.guessing(date_format=form)
         if self.groups is not None and self.sequences is not None:  # Each subject may number its recordings anew.
             self.sequences = pd.factorize(self.groups * (self.sequences.max() + 1) + self.sequences)[0]

@@ -9,7 +9,7 @@ import pandas as pd
 from evohtm.data.cells import is_missing
 from evohtm.data.settings import fold
 from evohtm.data.splits import PARTS
-from evohtm.data.times import time_kind
+from evohtm.data.times import numbers_as_dates, time_kind
 
 ENOUGH_ROWS = 20
 """Below this, distinct or rising values may be chance."""
@@ -18,7 +18,7 @@ FEW_LABELS = 20
 MAX_CATEGORIES = 1000
 
 _IDENTIFIER = re.compile(r"(.*[_.-])?(id|uuid|index|idx|key|no\.?|nr\.?|num|number|code)|id_.*|row.*|#|unnamed:?_\d+")
-_TIME = re.compile(
+TIME_NAME = re.compile(
     r"(.*_)?(timestamp|datetime|date|time)(_\(?\w{1,4}\)?)?|ts?|(second|minute|hour|day|week|year)s?|.*ed_at"
 )
 _SUBJECT = re.compile(
@@ -82,15 +82,7 @@ def guess_role(column: pd.Series, labels: np.ndarray, targets: np.ndarray | None
 def _role_of_numbers(name: str, first: bool, values: np.ndarray, targets: np.ndarray | None) -> Role | None:
     steps, whole = np.diff(values), not (values[:5000] % 1).any()
     rising = values[-1] > values[0] and (steps >= 0).all()
-    since_1970 = any(
-        0.6 * unit < values.min() <= values.max() < min(2.2 * unit, 1.3 * values.min())
-        for unit in (1e9, 1e12, 1e15, 1e18)
-    )
-    head = values[:5000]
-    dates = (
-        whole and ((head // 1e6 - 19.5) ** 2 < 1).all() and (head // 100 % 100 <= 12).all() and (head % 100 <= 31).all()
-    )  # 20240131
-    if since_1970 or dates or (rising and _TIME.fullmatch(name)):
+    if numbers_as_dates(values) is not None or (rising and TIME_NAME.fullmatch(name)):
         return Role.TIME
     if whole:
         count, span = len(np.unique(values)), np.ptp(values) + 1

@@ -59,6 +59,20 @@ class DataSettings(Settings):
         return self.model_copy(update={key: value for key, value in guesses.items() if getattr(self, key) is None})
 
 
+class SeriesSettings(DataSettings):
+    """The [data] of a time series, which docs/streams.md describes. A label of "" has yet to be guessed."""
+
+    label: str = ""
+    features: list[str] | None = None
+    windows: str | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if key := next((key for key in ("target", "sequence", "split", "folds") if getattr(self, key)), None):
+            raise ValueError(f"{key} does not apply to a time series; remove it")
+        return self
+
+
 def without_layout(settings: Params) -> Params:
     """Return a [data] table without the settings that change when the same table is saved in another way."""
     return {key: value for key, value in settings.items() if key not in _LAYOUT}
