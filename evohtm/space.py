@@ -15,7 +15,8 @@ from evohtm.inputs import Params, PathLike, Settings, plain, read_toml, unknown
 from evohtm.objectives import Objective
 from evohtm.rules import Rule
 
-BUILT_IN = ("stability", "forgetting")
+PAPERS, SERIES = ("stability", "forgetting"), ("anomaly", "forecast")
+BUILT_IN = (*PAPERS, *SERIES)
 RESERVED = ("score", "feasible", "trial", "generation", "seed", "status", "seconds", "confirmed")
 """The columns that exported records have of their own."""
 MAX_POPULATION = 10_000
@@ -173,8 +174,8 @@ class Space(Settings):
 
     @property
     def has_test_rows(self) -> bool:
-        """Whether a built-in experiment keeps some rows of a table from the search."""
-        return self.data is not None and self.experiment in BUILT_IN
+        """Whether a built-in experiment keeps some rows of a table or of time series from the search."""
+        return self.experiment in SERIES or (self.data is not None and self.experiment in PAPERS)
 
     def genome_of(self, params: Mapping[str, Any]) -> Params:
         """Return the genes among some parameters. Raises InputError unless they are a genome of this space."""

@@ -102,7 +102,7 @@ class Study:
             findings, experiment = confirmation.report(winner), self.runner.problem.experiment
             params, objective = self.space.fixed | winner, next(iter(self.space.objectives))
             baselines, notes = confirmation.compare_with_baselines(
-                winner, experiment.without_learning, experiment.baselines(params, objective)
+                winner, experiment.ablations, experiment.baselines(params, objective)
             )
             verdict = Verdict(
                 trials=sum(trial.purpose == "search" for trial in self.optimizer.history.trials),

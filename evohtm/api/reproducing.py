@@ -13,7 +13,7 @@ from evohtm.observer import Observer
 from evohtm.outputs import make_folder, write_text
 from evohtm.reporting.charts import stacked_curves
 from evohtm.reporting.formats import as_csv
-from evohtm.space import BUILT_IN, bundled_spaces
+from evohtm.space import PAPERS, bundled_spaces
 from evohtm.storage.store import RUNS
 from evohtm.tasks.forgetting import SINE, LearnerParameters
 from evohtm.tasks.scoring import mean_squared_error
@@ -55,8 +55,8 @@ def reproduce(paper: str, *, out: PathLike | None = None, observer: Observer | N
     >>> reproduce("forgetting")["network"].tolist()[:2]
     ['SDR-RBF', 'plain']
     """
-    if paper not in BUILT_IN:
-        raise InputError(unknown("paper", paper, BUILT_IN))
+    if paper not in PAPERS:
+        raise InputError(unknown("paper", paper, PAPERS))
     folder = make_folder(Path(out) if out is not None else RUNS / f"reproduce-{paper}")
     results = _stability(observer or Observer()) if paper == "stability" else _forgetting(folder)
     write_text(folder / f"{paper}.csv", as_csv(results))

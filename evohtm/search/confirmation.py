@@ -20,7 +20,6 @@ from evohtm.trial import Estimate, Evaluate, Purpose, Trial, seeds
 RESERVE_MARGINS = (1.5, 3.0)
 """How far inside the constraints the safer genomes are expected to lie, in standard deviations of their noise."""
 MAX_FINALISTS = 8
-WITHOUT_LEARNING = "learning off"
 _RIVALS = {
     -2: "Clearly better than the recommended genome on {}: {}.",
     -1: "Better than the recommended genome on {}, though within the noise: {}.",
@@ -101,17 +100,17 @@ class Confirmation:
         return Findings(results[0].estimate, results[-1].estimate if default else None, notes)
 
     def compare_with_baselines(
-        self, winner: Params, without_learning: Params, baselines: dict[str, Metrics]
+        self, winner: Params, ablations: dict[str, Params], baselines: dict[str, Metrics]
     ) -> tuple[dict[str, Metrics], list[str]]:
-        """Compare the winner on the first objective with itself without learning, and with baselines that take no seed.
+        """Compare the winner on the first objective with its ablations, and with baselines that take no seed.
 
         Returns each rival's means and, as NAME_stderr, their errors; and a sentence on who wins.
         """
         if not baselines:
             return {}, []
         fresh, name = seeds(self.seed, "report", self.space.search.report_seeds), next(iter(self.space.objectives))
-        own, *others = self.evaluate("report", [winner, *[winner | without_learning] * bool(without_learning)], fresh)
-        rivals = dict(zip([WITHOUT_LEARNING], others, strict=False))
+        own, *others = self.evaluate("report", [winner, *(winner | change for change in ablations.values())], fresh)
+        rivals = dict(zip(ablations, others, strict=True))
         for rival, metrics in baselines.items():
             rivals[rival] = [
                 own[0]._replace(status="ok", metrics=metrics, resamples=getattr(metrics, "resamples", ()))

@@ -16,7 +16,7 @@ Report = Callable[[float, float], None]
 class PlotData(NamedTuple):
     """Something that a report shows about one genome."""
 
-    kind: Literal["matrix", "curves", "bars"]
+    kind: Literal["matrix", "curves", "bars", "alarms"]
     title: str
     x: str
     y: str
@@ -40,8 +40,8 @@ class Experiment:
     """What the user should know before it starts."""
     default_name: ClassVar[str] = "default"
     """What tables call the default genome."""
-    without_learning: ClassVar[Params] = {}
-    """The parameters that switch the model's own learning off, to show what it adds."""
+    ablations: ClassVar[dict[str, Params]] = {}
+    """By name, parameters that switch a part of the model off, to show what it adds."""
     data_settings: Params | None = None
     """The space's [data] with every guess filled in."""
     process_per_trial = False

@@ -26,7 +26,7 @@ class LabelledRows(TableExperiment, LearnerExperiment):
     """Fits the label as a number if the space has `mse` as an objective, and otherwise as a class."""
 
     settings = RowParameters
-    without_learning: ClassVar[Params] = {"alpha": 0.0, "beta": 0.0}
+    ablations: ClassVar[dict[str, Params]] = {"learning off": {"alpha": 0.0, "beta": 0.0}}
 
     def __init__(self, data: Dataset, regress: bool) -> None:
         if not regress:

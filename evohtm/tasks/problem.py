@@ -11,7 +11,7 @@ from evohtm.errors import InputError
 from evohtm.inputs import NONE, Params, flatten, plain, unknown
 from evohtm.objectives import Fitness
 from evohtm.resources import WORKER_MEGABYTES, available_megabytes
-from evohtm.space import BUILT_IN, RESERVED, Space, SpaceLike, read_space
+from evohtm.space import BUILT_IN, PAPERS, RESERVED, Space, SpaceLike, read_space
 from evohtm.tasks.base import Experiment
 from evohtm.tasks.command import Command
 from evohtm.tasks.function import Function
@@ -138,7 +138,9 @@ def _build_experiment(space: Space, folder: Path, function: ObjectiveFunction | 
         if space.argv:
             raise InputError(f"argv is for your own objective; {name} takes no arguments")
         # Each is imported only if it is needed, since Numba and pandas are slow to import.
-        module = importlib.import_module(f"evohtm.tasks.{name}{'' if data is None else '_table'}")
+        module = importlib.import_module(
+            f"evohtm.tasks.{name}{'_table' if data is not None and name in PAPERS else ''}"
+        )
         return module.build(space, folder)
     if data is not None and (data.keys() != {"path"} or not isinstance(data["path"], str)):
         raise InputError("with your own objective, [data] takes a path and nothing else")

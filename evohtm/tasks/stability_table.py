@@ -26,7 +26,7 @@ _MEASURES = (MEASURES[0], "balanced_accuracy", *MEASURES[1:])
 class LabelledObjects(TableExperiment, PoolerExperiment):
     settings = TableParameters
     metrics = (*_MEASURES, "overlap_ratio", "memory_mb", *(f"{m}_before" for m in MEASURES))
-    without_learning: ClassVar[Params] = {"inc": 0.0, "dec": 0.0, "alpha": 0.0}
+    ablations: ClassVar[dict[str, Params]] = {"learning off": {"inc": 0.0, "dec": 0.0, "alpha": 0.0}}
 
     def __init__(self, data: Dataset) -> None:
         data.require_classes()
