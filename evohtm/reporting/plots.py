@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.dates import ConciseDateFormatter
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from evohtm.inputs import Params
@@ -125,13 +126,15 @@ def model_plot(item: PlotData) -> Chart:
     data = pd.DataFrame(item.data).rename(columns=str)
 
     def draw(axes: Axes) -> None:
-        axes.set(xlabel=item.x, ylabel=item.y)
+        axes.set(xlabel=item.x, ylabel=label(item.y))
         if item.kind == "matrix":
             image = axes.imshow(data, vmin=0, vmax=1, interpolation="none", cmap="magma_r")
             axes.figure.colorbar(image, label="share of columns in common")
             return
         if item.kind == "curves":
-            draw_curves(axes, dict(zip(data.columns, data.T.to_numpy(), strict=True)))
+            draw_curves(axes, {str(name): column for name, column in data.items()})
+        elif item.kind == "alarms":
+            _draw_alarms(axes, data)
         else:
             places, series = np.arange(len(data)), data.columns[1:]
             for index, name in enumerate(series):
@@ -139,10 +142,25 @@ def model_plot(item: PlotData) -> Chart:
             step = len(data) // 20 + 1
             axes.set_xticks(places[::step], [label(name) for name in data.iloc[::step, 0]])
             axes.tick_params("x", labelrotation=90 * (data.iloc[:, 0].str.len().sum() > 45))
+        if item.x == "time":
+            axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
         if len(data.columns) > 2:
-            axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, columnspacing=1, handlelength=1)
+            axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, columnspacing=1, handlelength=1)
 
-    return Chart(_file_name(item.title), item.title, data, draw)
+    chart = Chart(_file_name(item.title), item.title, data, draw)
+    return chart._replace(size=(9, 2.4)) if item.x in ("time", "row") else chart
+
+
+def _draw_alarms(axes: Axes, data: pd.DataFrame) -> None:
+    x, heights = data.iloc[:, 0], axes.get_xaxis_transform()
+    for rows, colour, name in ((~data["scored"], GREY, "not scored here"), (data["window"], COLOURS[4], "window")):
+        edges = np.flatnonzero(np.diff(rows, prepend=False, append=False)).clip(0, len(x) - 1).reshape(-1, 2)
+        for number, (first, end) in enumerate(edges):
+            axes.axvspan(x[first], x[end], color=colour, alpha=0.3, linewidth=0.5, label=None if number else name)
+    axes.fill_between(x, data["low"], data["high"], color=BLUE, linewidth=0.5, label="value")
+    alarms = x[data["alarm"]]
+    axes.plot(alarms, np.full(len(alarms), 0.97), "v", color=ORANGE, markersize=5, transform=heights, label="alarm")
+    axes.margins(0, 0.12)
 
 
 def _mark(axes: Axes, x: float, y: float) -> None:

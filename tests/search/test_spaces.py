@@ -59,7 +59,10 @@ def test_a_space_file_round_trips_also_from_windows(genes, windows):
     assert space.changed().genes == space.genes
 
 
-@pytest.mark.parametrize("name", ["quick", "stability", "stability-2017", "forgetting", "digits", "digits-incremental"])
+@pytest.mark.parametrize(
+    "name",
+    ["quick", "stability", "stability-2017", "forgetting", "digits", "digits-incremental", "anomaly", "forecast"],
+)
 def test_each_bundled_space_is_sound(name):
     problem = Problem.load(bundled_spaces()[name])
     problem.check(problem.space.probes())
