@@ -11,18 +11,25 @@ import pandas as pd
 from evohtm.api.evaluating import fix_genome
 from evohtm.api.resuming import find_problem
 from evohtm.data.columns import read_new_rows
+from evohtm.data.corpus import read_new_series
 from evohtm.data.frames import save_frame
 from evohtm.errors import InputError, RunError
-from evohtm.inputs import PathLike
+from evohtm.inputs import Params, PathLike, plain
+from evohtm.models.jit import announcing_compilation
 from evohtm.observer import Observer
 from evohtm.outputs import write_text
 from evohtm.reporting.formats import as_csv
 from evohtm.reporting.run import Run
 from evohtm.reporting.summary import without_result
-from evohtm.space import SpaceLike
+from evohtm.space import SERIES, SpaceLike, read_space
 from evohtm.storage import store
 from evohtm.tasks.problem import Problem
+from evohtm.tasks.series import SeriesExperiment
 from evohtm.tasks.table import TableExperiment
+
+Applied = tuple[pd.DataFrame, dict[str, Any]]
+"""The rows as they are written, and the columns to add."""
+_NEEDS = "apply needs a built-in model on a table or a time series, as `evohtm init --data` sets one up"
 
 
 def apply(
@@ -30,45 +37,94 @@ def apply(
     data: PathLike | pd.DataFrame,
     *,
     params: PathLike | Mapping[str, Any] | None = None,
+    label: str | None = None,
+    order: str | None = None,
+    group: str | None = None,
+    set: Mapping[str, Any] | None = None,
     output: PathLike | None = None,
     observer: Observer | None = None,
 ) -> pd.DataFrame:
-    """Train a genome on all labelled rows of its table, and predict the label of each row of another.
+    """Use a genome on some rows.
+
+    For a table, it trains on all labelled rows of the search's table, and predicts the label of each row of `data`.
+    For a time series, a new model learns from `data` as it goes.
 
     Args:
-        source: A run on a table, for its winner, or a space, for its default genome.
-        data: The rows to predict, as a file or a data frame. They need the features, in any order, and no label.
+        source: A run, for its winner, or a space, for its default genome. "anomaly" and "forecast" need no search.
+        data: The rows, as a file or a data frame, or a folder of time series. A table needs no label.
         params: A genome to use instead, as an exported file or a dict.
+        label: For a time series, the column of values, if that is not plain.
+        order: Its column of times.
+        group: Its column that tells several series apart.
+        set: Parameters to fix, and settings of the file such as "data.decimal".
         output: A CSV file to write the result to.
         observer: Hears notes.
 
     Returns:
-        The rows of `data`, with the column `prediction`.
+        The rows of `data`, with the column `prediction`, or with `anomaly_score` and `alarm`.
 
     >>> from sklearn.datasets import load_digits
     >>> apply("digits-incremental", load_digits(as_frame=True).data.head(3))["prediction"].tolist()[:2]
     ['0', '1']
     """
-    observer = observer or Observer()
-    if not isinstance(source, Mapping) and Path(source).is_dir():
+    observer, (problem, winner, training) = observer or Observer(), _load(source)
+    roles = {key: name for key, name in (("label", label), ("order", order), ("group", group)) if name is not None}
+    settings = {n.removeprefix("data."): plain(value) for n, value in (set or {}).items() if n.startswith("data.")}
+    fixed = {name: value for name, value in (set or {}).items() if not name.startswith("data.")}
+    values = fix_genome(problem, winner if params is None else params, fixed)[1]
+    frame = data if isinstance(data, pd.DataFrame) else None
+    if output is not None:
+        inputs = [problem.folder / training.get("path", ""), *([Path(str(data))] if frame is None else [])]
+        if Path(output).suffix.lower() not in (".csv", "") or Path(output).resolve() in map(Path.resolve, inputs):
+            raise InputError(f"{output}: the predictions need a CSV file of their own; choose another name")
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(str(data)) if frame is None else Path(scratch, "data.csv")
+        settings = settings if frame is None else save_frame(frame, path) | settings
+        if isinstance(experiment := problem.experiment, SeriesExperiment):
+            rows, added = _on_series(experiment, values, training, settings | roles | {"path": str(path)}, observer)
+        elif not isinstance(experiment, TableExperiment) or roles:
+            raise InputError(
+                f"{problem.name}: {'--label, --order and --group are for time series' if roles else _NEEDS}"
+            )
+        else:
+            problem.check([values])
+            rows, added = _on_table(experiment, values, path, settings, observer)
+    if taken := [name for name in added if name in rows]:
+        raise InputError(f"the table has a column called {taken[0]} already; rename it")
+    if frame is not None and len(frame) != len(rows):
+        raise InputError("the data frame has an empty row, or notes at its end; remove those")
+    result = (rows.reset_index(drop=True) if frame is None else frame).assign(**added)
+    if output is not None:
+        write_text(store.outside_the_store(Path(output)), as_csv(result, typed=False))
+    return result
+
+
+def _load(source: SpaceLike) -> tuple[Problem, Params | None, Params]:
+    """Return the problem, a run's winner, and the space's [data]. A time series' own rows are not read."""
+    if (
+        isinstance(source, Mapping)
+        or not Path(source).is_dir()
+        or (source in SERIES and not store.exists(Path(source)))
+    ):
+        if (source.get if isinstance(source, Mapping) else vars(read_space(source)[0]).get)("experiment") not in SERIES:
+            return (problem := Problem.load(source)), None, problem.space.data or {}
+        space, path = read_space(source)
+        folder, winner = path.parent if path else Path(), None
+    else:
         if not (run := Run(source)).best:
             raise InputError(f"{source}: {without_result(run)}")
         if not run.space.has_test_rows:
-            raise InputError(f"{source}: {_NEEDS_A_TABLE}")
-        problem, params = find_problem(run.record, run.folder), run.best.estimate.genome if params is None else params
-    else:
-        problem = Problem.load(source)
-    if not isinstance(experiment := problem.experiment, TableExperiment):
-        raise InputError(f"{problem.name}: {_NEEDS_A_TABLE}")
-    dataset, (_, values) = experiment.data, fix_genome(problem, params, None)
-    inputs = [problem.folder / dataset.settings.path, *([] if isinstance(data, pd.DataFrame) else [Path(data)])]
-    if output is not None and (
-        Path(output).suffix.lower() not in (".csv", "") or Path(output).resolve() in map(Path.resolve, inputs)
-    ):
-        raise InputError(f"{output}: the predictions need a CSV file of their own; choose another name")
-    with tempfile.TemporaryDirectory() as scratch:
-        layout = save_frame(data, Path(scratch, "data.csv")) if isinstance(data, pd.DataFrame) else {}
-        rows, features = read_new_rows(Path(scratch, "data.csv") if layout else inputs[1], dataset.settings, layout)
+            raise InputError(f"{source}: {_NEEDS}")
+        space, folder, winner = run.space, run.folder / run.record.folders[0], run.best.estimate.genome
+        if space.experiment not in SERIES:
+            return find_problem(run.record, run.folder), winner, space.data or {}
+    name = "the space" if isinstance(source, Mapping) else str(source)
+    return Problem(space.model_copy(update={"data": None}), name, folder), winner, space.data or {}
+
+
+def _on_table(experiment: TableExperiment, values: Params, path: Path, settings: Params, observer: Observer) -> Applied:
+    dataset = experiment.data
+    rows, features = read_new_rows(path, dataset.settings, settings)
     positions = dataset.scales.positions(features)
     for name, column, known in zip(features, features.notna().to_numpy().T, ~np.isnan(positions).T, strict=True):
         if name in dataset.settings.categorical and (new := (column & ~known).sum()):
@@ -77,15 +133,22 @@ def apply(
         predicted = experiment.predict(values, 0, dataset.take(dataset.order), positions)
     except FloatingPointError as error:
         raise RunError(f"training failed: {error}") from None
-    rows = data if isinstance(data, pd.DataFrame) else rows.reset_index(drop=True)
-    if len(rows) != len(predicted) or "prediction" in rows:
-        raise InputError("the table must have no column called prediction, and a data frame no empty row")
-    result = rows.assign(
-        prediction=predicted if experiment.regress else np.array(dataset.label_names, object)[predicted]
-    )
-    if output is not None:
-        write_text(store.outside_the_store(Path(output)), as_csv(result, typed=False))
-    return result
+    return rows, {"prediction": predicted if experiment.regress else np.array(dataset.label_names, object)[predicted]}
 
 
-_NEEDS_A_TABLE = "apply needs a built-in model on a table, as `evohtm init --data` sets one up"
+def _on_series(
+    experiment: SeriesExperiment, values: Params, training: Params, given: Params, observer: Observer
+) -> Applied:
+    experiment.model.settings.parse(values, strict=True)
+    files, tables, columns = read_new_series(training, given, experiment.forecasting), [], []
+    for name, file, series in files:
+        for note in file.notes:
+            observer.note(f"{name}: {note}" if len(files) > 1 else note)
+        with announcing_compilation(observer.note):
+            outputs = [pd.DataFrame(experiment.outputs(values, 0, one.rows), one.places) for one in series]
+        columns.append(pd.concat(outputs).sort_index())
+        tables.append(file.table)
+    if Path(given["path"]).is_dir():
+        key = "file" if all("file" not in table for table in tables) else "source file"
+        tables = [pd.concat(tables, keys=[name for name, *_ in files], names=[key]).reset_index(key)]
+    return tables[0], {str(name): column.to_numpy() for name, column in pd.concat(columns).items()}

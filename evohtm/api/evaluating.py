@@ -58,6 +58,7 @@ def evaluate(
         raise InputError(f"--seed must be 0 or more, and --repeats from 1 to {MAX_REPEATS:,}")
     problem = Problem.load(space, argv, experiment)
     genome, values = fix_genome(problem, params, set)
+    problem.check([values])
     for note in problem.experiment.notes:
         observer.note(note)
     if problem.space.has_test_rows and rows == "test":
@@ -91,7 +92,6 @@ def fix_genome(
         raise InputError(f"{problem.name}: genes.{missing} has no default; give it with --set or --params")
     values = default | problem.space.fixed
     values = {name: values[name] for name in (*genes, *values) if name in values}
-    problem.check([values])
     return default, values
 
 

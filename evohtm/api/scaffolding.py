@@ -3,16 +3,16 @@
 import ast
 import contextlib
 import math
-import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import pandas as pd
 import tomlkit
 
+from evohtm.api.series_space import for_series
+from evohtm.api.templating import relative, render, written_genes
 from evohtm.data.dataset import Dataset
 from evohtm.data.frames import save_frame
 from evohtm.data.loading import load_dataset
@@ -22,9 +22,9 @@ from evohtm.execution.runner import Resources, open_runner
 from evohtm.inputs import Params, PathLike, flatten, plain, read_bytes, read_text
 from evohtm.observer import Observer
 from evohtm.outputs import write_text
-from evohtm.space import BUILT_IN, RESERVED, bundled_spaces, find_space, read_space
+from evohtm.space import BUILT_IN, RESERVED, SERIES, bundled_spaces, find_space, read_space
 from evohtm.tasks.problem import Problem
-from evohtm.toml_text import toml_lines, toml_value
+from evohtm.toml_text import toml_lines
 
 TRAINING_CYCLES = 20_000
 """A table is passed over until about this many rows were shown."""
@@ -47,6 +47,7 @@ def init(
     sequence: str | None = None,
     order: str | None = None,
     split: str | None = None,
+    windows: PathLike | None = None,
     set: Mapping[str, Any] | None = None,
     argv: Sequence[str] | None = None,
     observer: Observer | None = None,
@@ -55,14 +56,17 @@ def init(
 
     Args:
         file: The file to write, which must not exist.
-        source: A space to copy, or a Python file to tune. By default "quick".
-        data: A table to learn from: a file, or a data frame, which is saved as CSV beside the space.
+        source: A space to copy, or a Python file to tune. By default "quick". For a time series, "anomaly" or
+            "forecast".
+        data: A table to learn from: a file, or a data frame, which is saved as CSV beside the space. Time series
+            may be a folder.
         label: Its column that names the object or holds the target.
         group: Its column that names the subject, which no split divides.
         sequence: Its column that names the recording, which is played in one piece. By default the group.
         order: Its column that gives the time.
         split: Its column of train, test and, if wanted, select.
-        set: Further settings of the table, such as "data.decimal".
+        windows: The known anomalies of time series: NAB's JSON, a table of file, start and end, or a column of 0 and 1.
+        set: Further settings of the table, such as "data.decimal". For time series also parameters, such as "horizon".
         argv: Command-line arguments for the Python file.
         observer: Hears notes and progress. By default they go to the logger "evohtm".
 
@@ -72,32 +76,38 @@ def init(
     >>> init("digits.toml", data="sklearn:digits", label="digit")["role"].iloc[-1]
     'label'
     """
-    file, observer, roles = Path(file), observer or Observer(), {}
+    file, observer, roles = Path(file), observer or Observer(), dict[str, str]()
     if file.exists():
         raise InputError(f"{file}: the file exists already; choose another name")
-    given = {"label": label, "group": group, "sequence": sequence, "order": order, "split": split}
-    settings = {name: column for name, column in given.items() if column is not None}
+    given = {"label": label, "group": group, "sequence": sequence, "order": order, "split": split, "windows": windows}
+    settings = {name: plain(column) for name, column in given.items() if column is not None}
     settings |= {name.removeprefix("data."): plain(value) for name, value in (set or {}).items()}
     if data is None and settings:
-        raise InputError(
-            "--label, --group, --sequence, --order, --split and --set describe a table; give it with --data"
-        )
+        raise InputError("--label, --group, --order, --set and the like describe a table; give it with --data")
     is_script = source is not None and Path(source).suffix == ".py"
     if argv and not is_script:
         raise InputError("arguments after -- are for the script that --from names")
     if data is not None:
-        if is_script or (label is None and not str(data).lower().endswith(".npz")):
+        model = read_space(source)[0] if source and not is_script else None
+        is_series = model and model.experiment in SERIES
+        if is_script or (label is None and not is_series and not str(data).lower().endswith(".npz")):
             raise InputError("--data needs --label, the column to learn; with it, --from can only name a space")
+        if windows is not None and not is_series:
+            raise InputError("--windows is for time series; add --from anomaly")
         with contextlib.ExitStack() as on_failure:
             if isinstance(frame := data, pd.DataFrame):
                 if (data := file.with_suffix(".csv")).exists():
                     raise InputError(f"{data}: the data frame would go there, but the file exists; choose another name")
                 on_failure.callback(data.unlink, missing_ok=True)
                 settings = save_frame(frame, data) | settings
-            dataset = load_dataset({"path": str(data)} | settings, Path())
-            text, roles = _for_data(file, source, _relative(str(data), file), dataset), dataset.roles
+            if model and is_series:
+                text, roles, notes = for_series(file, model, {"path": str(data)} | settings)
+            else:
+                dataset = load_dataset({"path": str(data)} | settings, Path())
+                text = _for_data(file, source, relative(str(data), file), dataset)
+                roles, notes = dataset.roles, [*dataset.notes, dataset.describe()]
             on_failure.pop_all()
-        for note in [*dataset.notes, dataset.describe()]:
+        for note in notes:
             observer.note(note)
     else:
         text = (
@@ -109,26 +119,17 @@ def init(
     return pd.DataFrame(list(roles.items()), columns=["column", "role"])
 
 
-def _relative(path: PathLike, file: Path) -> str:
-    return DIGITS if path == DIGITS else os.path.relpath(Path(path).resolve(), file.resolve().parent)
-
-
-def _render(template: str, file: Path, **values: Any) -> str:
-    loader = jinja2.PackageLoader("evohtm.api")
-    environment = jinja2.Environment(loader=loader, trim_blocks=True, keep_trailing_newline=True)
-    environment.filters["toml"] = toml_value
-    return environment.get_template(template).render(file=" ".join(file.name.split()), **values)
-
-
 def _copy(file: Path, original: Path) -> str:
     """Return a space's text with its comments, and with paths that lead to the same files from the new place."""
     space, document = read_space(original)[0], tomlkit.parse(read_text(original))
     if space.experiment and (original.parent / space.experiment.rpartition(":")[0]).is_file():
-        document["experiment"] = _relative(original.parent / space.experiment, file)
+        document["experiment"] = relative(original.parent / space.experiment, file)
     if space.command and original.resolve().parent != file.resolve().parent:
         raise InputError(f"{original}: its command runs in its folder, so the copy must go there too")
     if (path := (space.data or {}).get("path", DIGITS)) != DIGITS:
-        document["data"]["path"] = _relative(original.parent / path, file)
+        document["data"]["path"] = relative(original.parent / path, file)
+    if (windows := (space.data or {}).get("windows")) and (original.parent / windows).is_file():
+        document["data"]["windows"] = relative(original.parent / windows, file)
     return document.as_string()
 
 
@@ -137,17 +138,12 @@ def _for_data(file: Path, source: PathLike | None, path: str, dataset: Dataset) 
     quantity = dataset.settings.target == "quantity"
     experiment = read_space(source)[0].experiment if source else "forgetting" if quantity else "stability"
     if experiment not in BUILT_IN:
-        raise InputError(f"{source}: with --data, --from needs a space of the experiment stability or forgetting")
+        raise InputError(f"{source}: with --data, --from needs a space of a built-in experiment")
     regress = experiment == "forgetting" and quantity
     if not regress:
         dataset.require_classes()
     bundled = "digits" if experiment == "stability" else "forgetting" if regress else "digits-incremental"
-    genes = {
-        name: gene.model_dump(exclude_unset=True)
-        for name, gene in read_space(bundled_spaces()[bundled])[0].genes.items()
-    }
-    for gene in (gene for gene in genes.values() if gene.get("integer")):
-        gene |= {"low": int(gene["low"]), "high": int(gene["high"])}
+    genes = written_genes(read_space(bundled_spaces()[bundled])[0])
     if experiment == "stability" and dataset.rows.sequences is not None:
         genes["alpha"]["default"] = 0.005  # In a slowly changing sequence, weak boosting lets a few columns take all.
     columns = len(dataset.scales.categories)
@@ -157,7 +153,7 @@ def _for_data(file: Path, source: PathLike | None, path: str, dataset: Dataset) 
         genes["enc_size"] |= {name: min(size, 1_000_000) for name, size in bits.items()}
     elif experiment == "stability":
         del genes["enc_size"], genes["enc_sparsity"]
-    return _render(
+    return render(
         "data.toml",
         file,
         experiment=experiment,
@@ -190,8 +186,8 @@ def _for_script(file: Path, script: Path, argv: Sequence[str], observer: Observe
     if runner.loaded.answer is not None and not genes:
         raise InputError(f"{script}: default_parameters holds no number to search")
     fixed = {name: value for name, value in defaults.items() if name not in genes}
-    experiment = f"{_relative(script, file)}:{function}"
-    return _render(
+    experiment = f"{relative(script, file)}:{function}"
+    return render(
         "script.toml", file, experiment=experiment, argv=argv, genes=toml_lines(genes), fixed=toml_lines(fixed)
     )
 

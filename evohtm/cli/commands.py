@@ -116,8 +116,10 @@ def evaluate(set: list[str], json: bool, **options: Any) -> None:
         print(f"One seed, {seconds:.3g} s. For standard errors, add --repeats 10.")
 
 
-def apply(**options: Any) -> None:
-    print(f"Wrote {len(evohtm.apply(observer=Notes(), **options)):,} rows to {options['output']}")
+def apply(set: list[str], **options: Any) -> None:
+    rows = evohtm.apply(set=_assignments(set), observer=Notes(), **options)
+    alarms = f", {rows['alarm'].sum():,} with an alarm," if list(rows)[-2:] == ["anomaly_score", "alarm"] else ""
+    print(f"Wrote {len(rows):,} rows{alarms} to {options['output']}")
 
 
 def init(file: str, set: list[str], **options: Any) -> None:

@@ -5,7 +5,10 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-SPACE = "a TOML file, or quick (the default), stability, stability-2017, forgetting, digits or digits-incremental"
+SPACE = (
+    "a TOML file, or quick (the default), stability, stability-2017, forgetting, digits, digits-incremental, "
+    "anomaly or forecast"
+)
 
 
 class Parser(argparse.ArgumentParser):
@@ -95,22 +98,29 @@ def build_parser() -> Parser:
     _add_workers(evaluate)
     evaluate.add_argument("--json", action="store_true", help="print JSON")
 
-    apply = command("apply", "train the winner, and write a prediction for each row of a table")
-    apply.add_argument("source", metavar="RUN|SPACE", help="a run on a table, or a space for its default genome")
-    apply.add_argument("data", metavar="DATA", help="a table with the same features")
+    apply = command("apply", "write a prediction or an anomaly score for each row of a table")
+    apply.add_argument("source", metavar="RUN|SPACE", help="a run, or a space such as anomaly for its default genome")
+    apply.add_argument("data", metavar="DATA", help="a table with the same features, or time series")
     apply.add_argument("--params", metavar="FILE", help="an exported genome to use instead")
+    apply.add_argument("--label", metavar="COLUMN", help="a time series' column of values")
+    apply.add_argument("--order", metavar="COLUMN", help="its column of times")
+    apply.add_argument("--group", metavar="COLUMN", help="its column that tells several series apart")
+    _add_set(apply, "a parameter, or a setting of the file such as data.decimal=,")
     apply.add_argument("-o", "--output", metavar="FILE", required=True, help="the CSV file to write")
 
     init = command("init", "write a space file to edit")
     init.add_argument("file", metavar="FILE", help="the file to write")
     init.add_argument("--from", dest="source", metavar="SPACE|SCRIPT", help="a space to copy, or a Python file to tune")
-    init.add_argument("--data", metavar="PATH", help="your own table: text, ARFF, Excel, Parquet or NPZ")
+    init.add_argument(
+        "--data", metavar="PATH", help="your own table: text, ARFF, Excel, Parquet or NPZ; or a folder of time series"
+    )
     init.add_argument("--label", metavar="COLUMN", help="the column that names the object or target")
     init.add_argument("--group", metavar="COLUMN", help="the column that names the subject")
     init.add_argument("--sequence", metavar="COLUMN", help="the column that names the recording (default: the group)")
     init.add_argument("--split", metavar="COLUMN", help="your own column of train, select and test")
     init.add_argument("--order", metavar="COLUMN", help="the column that gives the time")
-    _add_set(init, "a further setting of the table, such as data.decimal=,")
+    init.add_argument("--windows", metavar="FILE|COLUMN", help="the known anomalies of time series")
+    _add_set(init, "a further setting, such as data.decimal=, or horizon=5")
 
     reproduce = command("reproduce", "repeat a paper's experiments")
     reproduce.add_argument("paper", choices=("stability", "forgetting"))
