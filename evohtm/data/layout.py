@@ -101,6 +101,10 @@ def _filled(cells: list[str]) -> int:
     return sum(map(bool, cells))
 
 
+def _with_digits(cells: list[str]) -> int:
+    return sum(cell[:1].isdigit() for cell in cells)
+
+
 def _width(rows: Iterable[list[str]]) -> int:
     return next(iter(collections.Counter(map(len, rows)).most_common(1)), (0,))[0]
 
@@ -108,7 +112,9 @@ def _width(rows: Iterable[list[str]]) -> int:
 def _fit(rows: Rows, wanted: set[str]) -> tuple[bool, bool, float]:
     """Return how well a delimiter fits: whether it gives a wanted name, several columns, and rows of one width."""
     width, cells = _width(rows.values()), list(rows.values())
-    several = width > 1 and 2 * sum(_filled(row) > 1 for row in cells) > len(cells)
+    several = width > 1 and (
+        2 * sum(_filled(row) > 1 for row in cells) > len(cells) or (not wanted and _filled(cells[0]) == width)
+    )
     named = any(
         len(row) >= width - 1 and wanted & {fold(c) for c in row if not is_number(c)} for row in cells[:HEADER_LINES]
     )
@@ -161,7 +167,10 @@ def _first_line(body: Rows, headed: bool) -> int | None:
         for c, column in zip(cells[0] if cells else (), below, strict=False)
         if any(map(is_number, column)) and all(is_number(x) or is_missing(x) for x in column)
     ]
-    units = sum(not is_missing(cell) for cell in above_numbers) > 1 and not any(map(is_number, above_numbers))
+    worded = sum(not is_missing(cell) for cell in above_numbers)
+    # One word above one column of numbers may be a typing error, unless the row lacks the next one's date too.
+    lone = worded == 1 and len(cells) > 1 and _with_digits(cells[0]) == 0 and _with_digits(cells[1]) > 1
+    units = (worded > 1 or lone) and not any(map(is_number, above_numbers))
     return lines[0] + 1 if units else None
 
 
@@ -170,6 +179,12 @@ def _names(header: list[str], data: list[list[str]]) -> list[str]:
     if not header:
         return [str(number + 1) for number in range(width)]
     if width == len(header) + 1 and any(row[-1] for row in data):  # R writes no name for its row names.
+        if (
+            width == 2
+            and len({row[0] for row in data}) < len(data)
+            and all("".join(row).strip("-").isdigit() for row in data)
+        ):
+            raise InputError('it may be one column with decimal commas; if so, set data.delimiter = ";"')
         header = ["", *header]
     names = [unicodedata.normalize("NFC", name) or f"unnamed {place}" for place, name in enumerate(header, 1)]
     if twice := [name for name, count in collections.Counter(names).items() if count > 1]:

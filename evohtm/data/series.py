@@ -21,6 +21,8 @@ MAX_CATEGORIES = 50
 """Text with more different values is no feature unless it is named as one."""
 MANY_REPEATS = 0.25
 """If this share of the times repeat, the file may hold several series."""
+SERIAL_OF_1970 = 25_569
+"""Spreadsheets count dates in days."""
 _MARKS = re.compile(r"anomal|outlier|label|alarm|fault|failure|attack|incident|class|target")
 _ROW_NUMBER = re.compile(r"unnamed:?_\d+|id|index|idx|no\.?|nr\.?|n|#|row.*|step|1")
 
@@ -102,6 +104,8 @@ class SeriesFile:
             return True, found.dt.total_seconds().to_numpy()
         if found.dtype.kind != "M":
             dates = times.numbers_as_dates(values := found.to_numpy(float))
+            if re.search("date|stamp", fold(name)) and 20_000 < values.min() <= values.max() < 80_000:
+                dates = np.round((values - SERIAL_OF_1970) * 86_400)
             return (False, values) if dates is None else (True, dates)
         stamps = seconds(found)
         clocks = [name for name in self._free() if times.time_kind(self.table[name]) == "clock"]
@@ -148,6 +152,8 @@ class SeriesFile:
             settings = settings.model_copy(update={"label": numeric[0]})
         chosen = [str(c.name) for c in usable if forecasting or c.dtype == float]
         names = [n for n in (chosen if settings.features is None else settings.features) if n != settings.label]
+        if names and settings.features is None:
+            self.notes.append(f"Besides {settings.label!r} it uses {', '.join(map(repr, names))}; see data.features.")
         self.settings = settings = settings.model_copy(update={"features": names})
         columns = [parse_column(self.table[name], settings) for name in (settings.label, *names)]
         if columns[0].dtype != float or columns[0].isna().all():
