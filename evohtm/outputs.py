@@ -57,4 +57,6 @@ def show_estimate(mean: Any, stderr: float | None) -> str:
     if not stderr or stderr < 1e-9 * abs(mean):
         return ("" if mean is None else show(mean)) + (" ± 0" if stderr is not None else "")
     decimals = 1 - math.floor(math.log10(stderr))
+    if -4 <= decimals < 0:
+        return f"{round(mean, decimals):.0f} ± {round(stderr, decimals):.0f}"
     return f"{mean:.{decimals}f} ± {stderr:.{decimals}f}" if 0 <= decimals <= 8 else f"{mean:.4g} ± {stderr:.2g}"

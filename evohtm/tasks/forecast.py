@@ -68,8 +68,8 @@ class Forecasts(SeriesExperiment):
 
     def protocol(self, params: Params) -> str:
         return (
-            f"{self.method} Figures are for the test rows, and errors cover their luck. Forecasts are made "
-            f"{ForecasterParameters.parse(params).horizon} rows ahead. The model never stops learning, and the two "
+            f"{self.method} Figures are for the test rows, and errors cover their luck. The horizon is "
+            f"{ForecasterParameters.parse(params).horizon}. The model never stops learning, and the two "
             "regressions are fitted once, on the rows before the test."
         )
 

@@ -22,10 +22,11 @@ def last_value(rows: Rows, horizon: int) -> np.ndarray:
 
 
 def _seasonal(rows: Rows, p: ForecasterParameters) -> pd.DataFrame:
-    """Return the values a short and a long season before each row, and where in those seasons it lies."""
+    """Return what the forecaster knows of the seasons before each row, and where in those seasons the row lies."""
     found = np.empty(len(rows.times), seasons.ROW)
     seasons.observe(seasons.Seasons.new(p.season, p.horizon), rows.times, rows.numbers, found)
-    earlier = pd.DataFrame(found["ahead"][:, :2], columns=["day", "week"]).shift(p.horizon)
+    earlier = pd.DataFrame(np.hstack([found["ahead"], found["now"]])).rename(columns={0: "day", 1: "week"})
+    earlier = earlier.shift(p.horizon)
     return earlier.assign(
         hour=np.floor(24 * found["day_phase"] + 1e-6), weekday=np.floor(7 * found["week_phase"] + 1e-6)
     )
@@ -38,7 +39,10 @@ def _regression(rows: Rows, p: ForecasterParameters, model: Any, one_hot: bool) 
     parts = [pd.get_dummies(code) if one_hot else code.rank(method="dense") for code in codes]
     lags = [last_value(rows, p.horizon + lag) for lag in range(LAGS)]
     inputs = (
-        pd.DataFrame(np.column_stack([*lags, seasonal[["day", "week"]], further, *parts])).bfill().fillna(0).to_numpy()
+        pd.DataFrame(np.column_stack([*lags, seasonal.drop(columns=["hour", "weekday"]), further, *parts]))
+        .bfill()
+        .fillna(0)
+        .to_numpy()
     )
     known = np.flatnonzero(
         ~np.isnan(rows.numbers[: int(FITTED_SHARE * len(inputs)), 0] + lags[0][: int(FITTED_SHARE * len(inputs))])

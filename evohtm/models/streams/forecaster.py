@@ -19,6 +19,8 @@ class ForecasterParameters(PipelineParameters):
     """The defaults are the genome of the bundled space `forecast`."""
 
     stage_defaults: ClassVar[Params] = {
+        "max_segments": 2,
+        "max_synapses": 32,
         "value_bits": 6,
         "change_bits": 2,
         "day_bits": 6,

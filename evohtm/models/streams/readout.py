@@ -14,8 +14,9 @@ from evohtm.models.streams.extent import SLOW_ROWS, include
 
 SEASONAL = 9
 """The first inputs: the level, then a row's `now` and `ahead`. Lags and further numbers follow."""
-CUES = 4
-"""What a cell has weights for: a constant, the linear forecast, the last change and the distance from the expected."""
+CUES = 6
+"""What a cell has weights for: a constant, the linear forecast, the last change, the distance from the expected, and
+how far each of the two profiles is from that forecast."""
 ERROR_ROWS = 200
 SWEEPS = 2
 CLOCK = np.dtype([("rows", "i8"), ("lessons", "i8"), ("error", "f8")])
@@ -78,6 +79,7 @@ def predict(s: Readout, place: int, row: Record, cells: np.ndarray) -> float:
     for i, weight in enumerate(s.weights):
         change += weight * s.inputs[place, i]
     cues[0], cues[1], cues[2], cues[3] = row.span / 10, change, s.inputs[place, SEASONAL], row.value - row.expected
+    cues[4], cues[5] = row.ahead[2] - row.value - change, row.ahead[3] - row.value - change
     s.made[place, 0], s.made[place, 1], s.cells[place, 0] = row.value, row.value + change, len(cells)
     for i, cell in enumerate(cells):
         s.cells[place, i + 1] = cell
@@ -101,7 +103,9 @@ def learn(s: Readout, place: int, value: float) -> None:
     solve(s, s.ridge + count / clock.lessons**1.5)
 
     cues, cells = s.cues[place], s.cells[place, 1 : 1 + s.cells[place, 0]]
-    size = len(cells) * (cues[0] ** 2 + cues[1] ** 2 + cues[2] ** 2 + cues[3] ** 2)
+    size = 0.0
+    for cue in range(CUES):
+        size += len(cells) * cues[cue] ** 2
     share = min(max(error, -clock.error), clock.error) / size if size > 1e-200 else 0.0
     for cell in cells:
         for cue in range(CUES):
