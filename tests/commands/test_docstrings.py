@@ -15,6 +15,7 @@ METHODS = [
     "should_stop",
     "add",
     "step",
+    "steps",
     "reset",
     "fit",
     "partial_fit",

@@ -21,6 +21,7 @@ def blocks(page):
     [
         (["own-data", "using-the-winner"], ["nearest neighbour", "feature: numbers"]),
         (["own-objective"], ["criterion", "encoder.shape[1]", "runs/program-1: finished"]),
+        (["alarms"], ["2024-02-20 00:00:00", "without the memory", "gradient boosting", "alarm=True"]),
         (["api"], ["confirmed", "stderr", "kernel"]),
     ],
 )
