@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -40,6 +40,7 @@ class Part(NamedTuple):
 class Anomalies(SeriesExperiment):
     settings, model = DetectorParameters, AnomalyDetector
     metrics = (*nab.PROFILES, "detected", "false_alarms", "memory_mb")
+    ablations: ClassVar[dict[str, Params]] = {"without the memory": {"memory": False}}
 
     def __init__(self, data: Corpus) -> None:
         super().__init__(data, "anomaly 1")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -27,6 +28,10 @@ PLOT_ROWS = 300
 class Forecasts(SeriesExperiment):
     settings, model, forecasting = ForecasterParameters, Forecaster, True
     metrics = ("mae", "relative_mae", "rmse", "memory_mb")
+    ablations: ClassVar[dict[str, Params]] = {
+        "without the memory": {"cell_rate": 0.0},
+        "linear model alone": {"memory": False},
+    }
     method = "Split in time: the last fifth of the rows tests, and the half before that selects."
 
     def __init__(self, data: Corpus) -> None:

@@ -23,7 +23,6 @@ class SeriesExperiment(Experiment):
     forecasting = False
     method: str
     """The split, in a sentence."""
-    ablations: ClassVar[dict[str, Params]] = {"without the memory": {"memory": False}}
 
     def __init__(self, data: Corpus, version: str) -> None:
         self.data, self.fingerprint, self.notes = data, {"experiment": version, "data": data.digest}, data.notes

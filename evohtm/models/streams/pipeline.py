@@ -25,7 +25,7 @@ class PipelineParameters(PoolerRules, MemoryParameters, EncoderParameters):
     """A model's own defaults for the parameters of these stages."""
 
     season: int = Field(0, ge=0, le=100_000, description="Rows in a season, or 0 to go by dates")
-    memory: bool = Field(True, description="Whether to use the temporal memory")
+    memory: bool = Field(True, description="Whether to use encoders and memory")
     pooler: bool = Field(False, description="Whether a pooler comes before it")
     cols: int = Field(512, ge=1, le=1_000_000, description="The pooler's columns")
     col_sparsity: float = Field(0.03, gt=0, lt=1, description="Share of columns that win")
