@@ -34,7 +34,7 @@ _NEEDS = "apply needs a built-in model on a table or a time series, as `evohtm i
 
 def apply(
     source: SpaceLike,
-    data: PathLike | pd.DataFrame,
+    data: PathLike | pd.DataFrame | pd.Series,
     *,
     params: PathLike | Mapping[str, Any] | None = None,
     label: str | None = None,
@@ -72,7 +72,7 @@ def apply(
     settings = {n.removeprefix("data."): plain(value) for n, value in (set or {}).items() if n.startswith("data.")}
     fixed = {name: value for name, value in (set or {}).items() if not name.startswith("data.")}
     values = fix_genome(problem, winner if params is None else params, fixed)[1]
-    frame = data if isinstance(data, pd.DataFrame) else None
+    frame = pd.DataFrame(data) if isinstance(data, pd.DataFrame | pd.Series) else None
     if output is not None:
         inputs = [problem.folder / training.get("path", ""), *([Path(str(data))] if frame is None else [])]
         if Path(output).suffix.lower() not in (".csv", "") or Path(output).resolve() in map(Path.resolve, inputs):
@@ -101,13 +101,10 @@ def apply(
 
 def _load(source: SpaceLike) -> tuple[Problem, Params | None, Params]:
     """Return the problem, a run's winner, and the space's [data]. A time series' own rows are not read."""
-    if (
-        isinstance(source, Mapping)
-        or not Path(source).is_dir()
-        or (source in SERIES and not store.exists(Path(source)))
-    ):
-        if (source.get if isinstance(source, Mapping) else vars(read_space(source)[0]).get)("experiment") not in SERIES:
-            return (problem := Problem.load(source)), None, problem.space.data or {}
+    name = "the space" if isinstance(source, Mapping) else str(source)
+    if isinstance(source, Mapping) and source.get("experiment") not in SERIES:
+        return (problem := Problem.load(source)), None, problem.space.data or {}
+    if isinstance(source, Mapping) or not Path(source).is_dir() or (name in SERIES and not store.exists(Path(name))):
         space, path = read_space(source)
         folder, winner = path.parent if path else Path(), None
     else:
@@ -118,8 +115,8 @@ def _load(source: SpaceLike) -> tuple[Problem, Params | None, Params]:
         space, folder, winner = run.space, run.folder / run.record.folders[0], run.best.estimate.genome
         if space.experiment not in SERIES:
             return find_problem(run.record, run.folder), winner, space.data or {}
-    name = "the space" if isinstance(source, Mapping) else str(source)
-    return Problem(space.model_copy(update={"data": None}), name, folder), winner, space.data or {}
+    own = space.model_copy(update={"data": None}) if space.experiment in SERIES else space
+    return Problem(own, name, folder), winner, space.data or {}
 
 
 def _on_table(experiment: TableExperiment, values: Params, path: Path, settings: Params, observer: Observer) -> Applied:
@@ -139,10 +136,11 @@ def _on_table(experiment: TableExperiment, values: Params, path: Path, settings:
 def _on_series(
     experiment: SeriesExperiment, values: Params, training: Params, given: Params, observer: Observer
 ) -> Applied:
-    experiment.model.settings.parse(values, strict=True)
+    warm_up = getattr(experiment.model.settings.parse(values, strict=True), "warm_up_rows", 0)
     files, tables, columns = read_new_series(training, given, experiment.forecasting), [], []
     for name, file, series in files:
-        for note in file.notes:
+        short = [f"The first {warm_up} rows of a series raise no alarm, and it has no more; see warm_up_rows."]
+        for note in file.notes + short * any(len(one.places) <= warm_up for one in series):
             observer.note(f"{name}: {note}" if len(files) > 1 else note)
         with announcing_compilation(observer.note):
             outputs = [pd.DataFrame(experiment.outputs(values, 0, one.rows), one.places) for one in series]

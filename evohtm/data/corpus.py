@@ -74,7 +74,7 @@ def read_files(settings: SeriesSettings, folder: Path, forecasting: bool, verbat
 
 def read_new_series(training: Params, given: Params, forecasting: bool) -> list[File]:
     """Read series that have the columns of a space's [data], as far as `given` does not say otherwise."""
-    inherited = {key: value for key, value in training.items() if key != "windows"}
+    inherited = {key: value for key, value in training.items() if key != "windows" and value != {}}
     if "label" in given:
         inherited.pop("features", None)
     own, errors = without_layout(inherited), []
@@ -111,7 +111,7 @@ def load_corpus(values: Params, folder: Path, forecasting: bool) -> Corpus:
             raise InputError(f"data.windows: {given.windows!r} is neither a file nor a column")
         spans = windows.from_file(path, series, file.settings.date_format, notes)
         series = [one._replace(windows=own) for one, own in zip(series, spans, strict=True)]
-    decided = file.settings.model_dump(exclude_none=True)
+    decided = file.settings.model_dump(exclude_none=True, exclude={"missing"} if in_folder else None)
     if in_folder:  # Each file may be laid out in its own way.
         decided = given.model_dump(exclude_none=True) | without_layout(decided) | {"path": given.path}
     return Corpus(series, series_settings(decided), file.roles, notes)

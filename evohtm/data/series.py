@@ -11,7 +11,7 @@ from evohtm.data import cells, times
 from evohtm.data.columns import parse_column
 from evohtm.data.files import read_table
 from evohtm.data.footer import without_footer
-from evohtm.data.roles import TIME_NAME
+from evohtm.data.roles import TIME_NAME, missing_codes
 from evohtm.data.settings import SeriesSettings, find_column, fold
 from evohtm.errors import InputError
 from evohtm.models.streams.pipeline import Rows
@@ -24,6 +24,7 @@ MANY_REPEATS = 0.25
 SERIAL_OF_1970 = 25_569
 """Spreadsheets count dates in days."""
 _MARKS = re.compile(r"anomal|outlier|label|alarm|fault|failure|attack|incident|class|target")
+_CALENDAR = re.compile(r"quarter|month|week|(week)?day|hour|minute")
 _ROW_NUMBER = re.compile(r"unnamed:?_\d+|id|index|idx|no\.?|nr\.?|n|#|row.*|step|1")
 
 
@@ -52,6 +53,8 @@ class SeriesFile:
         self.table = without_footer(table, self.notes, by_sums=False)
         if self.table.empty:
             raise InputError("it has no rows")
+        if len(table.columns) == 1:  # An empty line is then an empty cell.
+            self.table = self.table.reindex(range(read.first_line or 1, self.table.index[-1] + 1))
         given: dict[str, Any] = {
             k: find_column(n, table.columns, k) for k in ("label", "order", "group") if (n := getattr(read, k))
         }
@@ -118,7 +121,7 @@ class SeriesFile:
     def _groups(self) -> dict[str, np.ndarray]:
         """Return the rows of each series in the file, by the name of its group."""
         if self.settings.group is None and pd.Series(self.stamps).duplicated().mean() > MANY_REPEATS:
-            for name in self._free():
+            for name in (name for name in self._free() if not _CALENDAR.fullmatch(fold(name))):
                 pairs = pd.DataFrame({"time": self.stamps, "group": self.table[name].to_numpy()})
                 few = pairs["group"].nunique() <= 2 * pairs["time"].value_counts().max()
                 if few and pairs.duplicated().mean() < MANY_REPEATS / 10:
@@ -156,6 +159,11 @@ class SeriesFile:
             self.notes.append(f"Besides {settings.label!r} it uses {', '.join(map(repr, names))}; see data.features.")
         self.settings = settings = settings.model_copy(update={"features": names})
         columns = [parse_column(self.table[name], settings) for name in (settings.label, *names)]
+        if forecasting and settings.missing is None:  # To a detector, such a code is an anomaly.
+            found = missing_codes({str(column.name): column for column in columns if column.dtype == float})
+            self.settings = settings = settings.guessing(missing=found)
+            self.notes += [f"In column {name!r}, {codes[0]:g} stands for no value." for name, codes in found.items()]
+            columns = [parse_column(column, settings) if column.name in found else column for column in columns]
         if columns[0].dtype != float or columns[0].isna().all():
             raise InputError(f"the column {settings.label!r} must hold numbers")
         for column in columns:

@@ -108,6 +108,23 @@ def test_rows_with_only_a_time_get_forecasts():
     assert result["prediction"][995:].to_numpy() == pytest.approx(rows["value"][995:].to_numpy(), abs=4)
 
 
+def test_an_empty_line_in_a_lone_column_is_a_missing_value():
+    values = ROWS["value"].mask(ROWS.index % 50 == 0)
+    expected = evohtm.AnomalyDetector().run(values)["anomaly_score"].tolist()
+    assert apply(values.to_csv(index=False).replace('""', ""))["anomaly_score"].tolist() == expected
+    assert evohtm.apply("anomaly", values)["anomaly_score"].tolist() == expected
+
+
+def test_a_code_for_missing_values_is_not_forecast():
+    coded, empty = (ROWS.assign(value=ROWS["value"].mask(ROWS.index % 50 == 9, code)) for code in (-999, np.nan))
+    assert evohtm.apply("forecast", coded)["prediction"].equals(evohtm.apply("forecast", empty)["prediction"])
+
+
+def test_years_and_months_are_one_series():
+    rows = pd.DataFrame({"year": 2000 + np.arange(120) // 12, "month": [*"ABCDEFGHIJKL"] * 10, "sales": range(120)})
+    assert evohtm.apply("forecast", rows)["prediction"].isna().sum() == 1
+
+
 def with_cell(column, value):
     rows = ROWS.astype(object)
     rows.loc[40, column] = value
