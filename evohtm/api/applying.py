@@ -44,7 +44,7 @@ def apply(
     output: PathLike | None = None,
     observer: Observer | None = None,
 ) -> pd.DataFrame:
-    """Use a genome on some rows.
+    """Add a genome's predictions or anomaly scores to the rows of a table.
 
     For a table, it trains on all labelled rows of the search's table, and predicts the label of each row of `data`.
     For a time series, a new model learns from `data` as it goes.

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.signal import fftconvolve, find_peaks
 
 from evohtm.api.templating import relative, render, written_genes
 from evohtm.data.series import Series
@@ -56,6 +55,8 @@ def for_series(file: Path, model: Space, given: Params) -> tuple[str, dict[str, 
 
 def guess_season(series: Series) -> int:
     """Return the lag at which the first half of a series is most like itself, or 0 if it is at none."""
+    from scipy.signal import fftconvolve, find_peaks  # Slow to import, and only series without dates need it.
+
     values = (
         pd.Series(series.rows.numbers[: min(len(series.stamps) // 2, 100_000), 0]).interpolate().dropna().to_numpy()
     )

@@ -35,6 +35,21 @@ def parse_column(column: pd.Series, settings: DataSettings, name: str | None = N
     return values.mask(values.isin(codes)) if codes else values
 
 
+def parse_leniently(column: pd.Series, settings: DataSettings) -> pd.Series:
+    """Return what `parse_column` does, or the column as it is if it has a fault."""
+    try:
+        return parse_column(column, settings)
+    except InputError:
+        return column
+
+
+def role_column(column: pd.Series, role: str) -> pd.Series:
+    """Return a role's column as text. Raises InputError at an empty cell."""
+    if (text := cells.as_text(column)).isna().any():
+        raise cells.fault(text, text.isna(), f"is empty, and each row needs its {role}; fill it or remove the row")
+    return text
+
+
 class Columns:
     """Sorts out a table. `settings` then holds every decision, and `notes` what the user should know.
 
@@ -130,7 +145,7 @@ class Columns:
             settings.split,
         ):  # Columns that are no features may still leak.
             for name in self.table.columns.difference([*chosen, *self.roles], sort=False):
-                guesses[name] = guess(self._lenient(name))
+                guesses[name] = guess(parse_leniently(self.table[name], self.settings))
         self._take_roles(guesses)
         left = {n: c for n, c in features.items() if guesses.get(n) not in roles.LEFT_OUT}
         # A rising column is what a curve is fitted to, if there is nothing else.
@@ -159,12 +174,6 @@ class Columns:
         self.roles = {name: str(self.roles.get(name, "not in data.features")) for name in self.table.columns}
         return pd.DataFrame(left, copy=False)
 
-    def _lenient(self, name: str) -> pd.Series:
-        try:
-            return parse_column(self.table[name], self.settings)
-        except InputError:
-            return self.table[name]
-
     def _take_roles(self, guesses: dict[str, Role]) -> None:
         """Make the finest timestamp the order and the coarsest subject the group, unless those are settled."""
         self.roles |= {name: role for name, role in guesses.items() if role in roles.LEFT_OUT}
@@ -183,10 +192,7 @@ class Columns:
         """Return the values of a role's column, numbered in the order in which they first appear."""
         if not (name := getattr(self.settings, role)):
             return None
-        if (column := cells.as_text(self.table[name])).isna().any():
-            raise cells.fault(
-                column, column.isna(), f"is empty, and each row needs its {role}; fill it or remove the row"
-            )
+        column = role_column(self.table[name], role)
         if name not in self.settings.categorical:
             cells.require_one_spelling(column)
         return pd.factorize(column)[0].astype(np.int64)

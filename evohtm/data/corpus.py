@@ -1,13 +1,11 @@
 """From a space's [data] to its time series: those of a file, or of each file in a folder."""
 
-import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from evohtm.data import windows
+from evohtm.data.dataset import digest_of
 from evohtm.data.series import Series, SeriesFile
 from evohtm.data.settings import SeriesSettings, without_layout
 from evohtm.errors import InputError
@@ -32,20 +30,12 @@ class Corpus(NamedTuple):
     @property
     def digest(self) -> str:
         """Of what was read, so that saving the same table another way is no change."""
-        arrays = (np.ascontiguousarray(array) for one in self.series for array in (*one.rows, one.windows))
-        return hashlib.sha256(b"".join(hashlib.sha256(array.tobytes()).digest() for array in arrays)).hexdigest()
+        return digest_of(array for one in self.series for array in (*one.rows, one.windows))
 
     @property
     def sizes(self) -> tuple[int, int]:
         """The columns of numbers and of categories."""
         return self.series[0].rows.numbers.shape[1], self.series[0].rows.categories.shape[1]
-
-
-def series_settings(values: Params) -> SeriesSettings:
-    try:
-        return SeriesSettings.parse(values, strict=True)
-    except InputError as error:
-        raise InputError(f"[data]: {error}") from None
 
 
 def read_files(settings: SeriesSettings, folder: Path, forecasting: bool, verbatim: bool = False) -> Iterator[File]:
@@ -82,7 +72,7 @@ def read_new_series(training: Params, given: Params, forecasting: bool) -> list[
     hints = {key: training[key] for key in ("decimal", "date_format") if key in training}
     for base in (own | hints, own, own | {"encoding": "utf-8-sig"}, inherited) if training else ({},):
         try:
-            return list(read_files(series_settings(base | given), Path(), forecasting, verbatim=True))
+            return list(read_files(SeriesSettings.of(base | given), Path(), forecasting, verbatim=True))
         except InputError as error:
             errors.append(error)
     raise errors[min(1, len(errors) - 1)]
@@ -90,7 +80,7 @@ def read_new_series(training: Params, given: Params, forecasting: bool) -> list[
 
 def load_corpus(values: Params, folder: Path, forecasting: bool) -> Corpus:
     """Read the series that `values` describes, with their windows, guessing whatever they leave open."""
-    given, series, notes = series_settings(values), list[Series](), []
+    given, series, notes = SeriesSettings.of(values), list[Series](), []
     in_folder = (folder / given.path).is_dir()
     for name, file, found in read_files(given, folder, forecasting):
         marks = next((column for column, role in file.roles.items() if role == "windows"), None)
@@ -114,4 +104,4 @@ def load_corpus(values: Params, folder: Path, forecasting: bool) -> Corpus:
     decided = file.settings.model_dump(exclude_none=True, exclude={"missing"} if in_folder else None)
     if in_folder:  # Each file may be laid out in its own way.
         decided = given.model_dump(exclude_none=True) | without_layout(decided) | {"path": given.path}
-    return Corpus(series, series_settings(decided), file.roles, notes)
+    return Corpus(series, SeriesSettings.of(decided), file.roles, notes)

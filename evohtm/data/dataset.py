@@ -1,7 +1,7 @@
 """A table as the arrays that workers need."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,12 @@ from evohtm.errors import InputError
 from evohtm.models.scaling import Scales
 
 MAX_CLASSES = 10_000
+
+
+def digest_of(arrays: Iterable[np.ndarray]) -> str:
+    """Return one SHA-256 for the contents of some arrays."""
+    digests = (hashlib.sha256(np.ravel(array).data).digest() for array in arrays)
+    return hashlib.sha256(b"".join(digests)).hexdigest()
 
 
 class Rows(NamedTuple):
@@ -57,10 +63,7 @@ class Dataset(NamedTuple):
         """Of what was read, so that saving the same table another way is no change."""
         more = [] if self.settings.folds == "0.1.0" else [self.final[0]]
         parts = (self.take(numbers) for numbers in (*self.selection[0], self.final[1], *more))
-        digests = (
-            hashlib.sha256(np.ascontiguousarray(a).data).digest() for rows in parts for a in rows if a is not None
-        )
-        return hashlib.sha256(b"".join(digests)).hexdigest()
+        return digest_of(array for rows in parts for array in rows if array is not None)
 
     def describe(self) -> str:
         """Return the split in a sentence."""

@@ -77,12 +77,15 @@ def sheet_as_text(path: Path, sheet: str | None, copy: Path) -> tuple[str, list[
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
-    """Read a Parquet file, with any index that has a name as a column."""
+    """Read a Parquet file."""
     size = importlib.import_module("pyarrow.parquet").read_metadata(path)
     require_small(0, size.num_rows * size.num_columns)
-    return (table := pd.read_parquet(path)).reset_index(
-        drop=not (any(table.index.names) or table.index.dtype.kind == "M")
-    )
+    return index_as_columns(pd.read_parquet(path))
+
+
+def index_as_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a table with its index as columns if that has a name or holds dates, and otherwise without it."""
+    return table.reset_index(drop=not (any(table.index.names) or table.index.dtype.kind == "M"))
 
 
 def read_npz(path: Path) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from pathlib import Path
 import joblib
 import pandas as pd
 
+from evohtm.data.formats import index_as_columns
 from evohtm.inputs import Params
 from evohtm.outputs import make_folder, replacing
 
@@ -13,7 +14,7 @@ FRAMES = Path("runs/tables")
 
 def save_frame(frame: pd.DataFrame, path: Path) -> Params:
     """Write a data frame as CSV. Returns the settings that keep its meaning."""
-    frame = frame.reset_index(drop=not (any(frame.index.names) or frame.index.dtype.kind == "M"))
+    frame = index_as_columns(frame)
     with replacing(path) as draft:
         frame.to_csv(draft, index=False)
     categorical = [str(name) for name, kind in frame.dtypes.items() if kind == "category"]

@@ -26,10 +26,7 @@ BLOCKS, STRETCHES = 20, 8
 
 def load_dataset(values: Params, folder: Path) -> Dataset:
     """Read and split the table that `values` describes, guessing whatever they leave open."""
-    try:
-        settings = DataSettings.parse(values, strict=True)
-    except InputError as error:
-        raise InputError(f"[data]: {error}") from None
+    settings = DataSettings.of(values)
     try:
         return _Loader(Columns(*read_table(settings, folder), settings.categorical)).dataset()
     except InputError as error:

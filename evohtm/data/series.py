@@ -79,9 +79,8 @@ class SeriesFile(Timeline):
         self.roles[settings.label] = "label"
         if empty := columns[0].isna().sum():
             self.notes.append(f"{empty:,} rows have no value, the first on line {columns[0].isna().idxmax()}.")
-        codes = [category_codes(column) for column in columns if column.dtype != float]
         numbers = np.column_stack([column for column in columns if column.dtype == float])
-        return numbers, np.array(codes, np.int64).reshape(len(codes), len(numbers)).T
+        return numbers, category_codes([column for column in columns if column.dtype != float], len(numbers))
 
     def _usable(self, name: str) -> pd.Series | None:
         """Return a column that has no role, unless it is unfit to be a value or an input."""

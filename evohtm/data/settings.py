@@ -54,6 +54,14 @@ class DataSettings(Settings):
         names = {key: [str(name) for name in lists[key]] for key in ("categorical", "features") if key in lists}
         return given | lists | names | {k: str(given[k]) for k in (*ROLES, "sheet") if type(given.get(k)) is int}
 
+    @classmethod
+    def of(cls, values: Params) -> Self:
+        """Check a space's [data], and name that table in any error."""
+        try:
+            return cls.parse(values, strict=True)
+        except InputError as error:
+            raise InputError(f"[data]: {error}") from None
+
     def guessing(self, **guesses: Any) -> Self:
         """Return the settings with a guess for each of these that is open."""
         return self.model_copy(update={key: value for key, value in guesses.items() if getattr(self, key) is None})

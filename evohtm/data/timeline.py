@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evohtm.data import cells, times
-from evohtm.data.columns import parse_column
+from evohtm.data.columns import parse_leniently, role_column
 from evohtm.data.files import read_table
 from evohtm.data.footer import without_footer
 from evohtm.data.roles import TIME_NAME
@@ -53,18 +53,11 @@ class Timeline:
     def _free(self) -> list[str]:
         return [name for name in self.table.columns if name not in (*self.roles, *(self.settings.features or ()))]
 
-    def _lenient(self, name: str) -> pd.Series:
-        """Return a column as it is parsed, or as text if that fails."""
-        try:
-            return parse_column(self.table[name], self.settings)
-        except InputError:
-            return self.table[name]
-
     def _guess_order(self) -> str:
         if dates := [name for name in self._free() if times.time_kind(self.table[name]) == "date"]:
             return max(dates, key=lambda name: self.table[name].nunique())
         for name in self._free() if len(self.table.columns) > 1 else ():
-            named, column = TIME_NAME.fullmatch(fold(name)), self._lenient(name)
+            named, column = TIME_NAME.fullmatch(fold(name)), parse_leniently(self.table[name], self.settings)
             if column.dtype == float and column.notna().all() and (named or name == self.table.columns[0]):
                 dated = times.numbers_as_dates(column.to_numpy()) is not None
                 if (dated and named) or ((dated or named) and column.is_monotonic_increasing):
@@ -111,10 +104,7 @@ class Timeline:
         if not (name := self.settings.group or ""):
             return {"": np.arange(len(self.table))}
         self.roles[name] = "group"
-        if (column := cells.as_text(self.table[name])).isna().any():
-            raise cells.fault(
-                column, column.isna(), "is empty, and each row needs its group; fill it or remove the row"
-            )
+        column = role_column(self.table[name], "group")
         return {str(group): np.asarray(rows) for group, rows in column.groupby(column, observed=True).indices.items()}
 
     def _in_time_order(self, places: np.ndarray) -> np.ndarray:

@@ -26,7 +26,7 @@ class PipelineParameters(PoolerRules, MemoryParameters, EncoderParameters):
 
     season: int = Field(0, ge=0, le=100_000, description="Rows in a season, or 0 to go by dates")
     memory: bool = Field(True, description="Whether to use encoders and memory")
-    pooler: bool = Field(False, description="Whether a pooler comes before it")
+    pooler: bool = Field(False, description="Whether a pooler precedes the memory")
     cols: int = Field(512, ge=1, le=1_000_000, description="The pooler's columns")
     col_sparsity: float = Field(0.03, gt=0, lt=1, description="Share of columns that win")
     init_mean: float = Field(0.14, ge=0, le=1, description="Mean new permanence")

@@ -3,7 +3,7 @@
 import datetime
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -21,10 +21,13 @@ _EPOCH = datetime.datetime(1970, 1, 1)
 _NO_CATEGORIES = np.empty((1, 0), np.int64)
 
 
-def category_codes(column: Any) -> np.ndarray:
-    """Return an integer for each cell that follows from its text alone, and 0 for an empty one."""
-    places, names = pd.factorize(pd.Series(column))
-    return np.array([*map(_code, names), 0], np.int64)[places]
+def category_codes(columns: Sequence[pd.Series], rows: int) -> np.ndarray:
+    """Return a table with an integer for each cell that follows from its text alone, and 0 for an empty one."""
+    codes = np.empty((rows, len(columns)), np.int64)
+    for number, column in enumerate(columns):
+        places, names = pd.factorize(column)
+        codes[:, number] = np.array([*map(_code, names), 0])[places]
+    return codes
 
 
 def _code(name: Any) -> int:
@@ -87,14 +90,12 @@ class Columns:
         elif times is None and isinstance(table.index, pd.DatetimeIndex):
             times = table.index
         numbers, categories = self._settle({str(n): k.kind in "biuf" for n, k in table.dtypes.items() if k.kind != "M"})
-        for name in categories if self.categories == categories else ():
+        for name in categories:
             if (first := table[name].dropna().head(1).astype(str)).str.match(r"\d+[-/.]\d+[-/.]\d+").any():
                 raise InputError(f"the column {name!r} holds text such as {first.iloc[0]}; name it as `times`")
-        codes = np.array([category_codes(table[name]) for name in categories], np.int64).reshape(
-            len(categories), len(table)
-        )
+        codes = category_codes([table[name] for name in categories], len(table))
         values = _numbers(table[numbers].replace({pd.NA: np.nan}), len(table))
-        return Rows(_times(times, len(table)), values, codes.T.copy())
+        return Rows(_times(times, len(table)), values, codes)
 
     def _settle(self, numeric: Mapping[str, bool]) -> tuple[list[str], list[str]]:
         if self.numbers is None or self.categories is None:
