@@ -129,8 +129,10 @@ def elsewhere(python: str, peer: str, problem: Problem, seed: int, budgets: Sequ
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         task = {"peer": peer, "genes": problem.genes, "noisy": problem.noisy, "seed": seed, "budget": max(budgets)}
         print(json.dumps(task), file=process.stdin, flush=True)
-        for line in process.stdout:
-            print(log.loss(json.loads(line)), file=process.stdin, flush=True)
+        for message in map(json.loads, process.stdout):
+            if isinstance(message, list):
+                return message
+            print(log.loss(message), file=process.stdin, flush=True)
     if process.returncode:
         raise RuntimeError(f"{peer} failed")
     return log.best()

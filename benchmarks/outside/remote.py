@@ -1,4 +1,8 @@
-"""The peers that need their own Python. It reads a task, then writes genomes and reads their losses, a line each."""
+"""The peers that need their own Python.
+
+The script reads a task, then writes genomes and reads their losses, a line each. A peer that recommends a genome
+by itself writes it last, in a list.
+"""
 
 import json
 import os
@@ -32,8 +36,8 @@ def hebo(genes: dict, noisy: bool, seed: int, budget: int, loss: Loss) -> None:
         optimizer.observe(suggestion, np.array([[loss(suggestion.to_dict("records")[0])]]))
 
 
-def smac3(genes: dict, noisy: bool, seed: int, budget: int, loss: Loss) -> None:
-    """Its Gaussian process if all genes are real, and otherwise its random forest. Each genome gets one seed."""
+def smac3(genes: dict, noisy: bool, seed: int, budget: int, loss: Loss) -> dict:
+    """Its Gaussian process if all genes are real, and otherwise its random forest. Under noise it repeats trials."""
     import ConfigSpace
     import smac
 
@@ -49,8 +53,10 @@ def smac3(genes: dict, noisy: bool, seed: int, budget: int, loss: Loss) -> None:
     real = not any("choices" in gene or gene.get("integer") for gene in genes.values())
     facade = smac.BlackBoxFacade if real else smac.HyperparameterOptimizationFacade
     with tempfile.TemporaryDirectory() as folder:
-        scenario = smac.Scenario(space, deterministic=True, n_trials=budget, seed=seed, output_directory=Path(folder))
-        facade(scenario, lambda config, seed=0: loss(dict(config)), logging_level=50).optimize()
+        scenario = smac.Scenario(
+            space, deterministic=not noisy, n_trials=budget, seed=seed, output_directory=Path(folder)
+        )
+        return dict(facade(scenario, lambda config, seed=0: loss(dict(config)), logging_level=50).optimize())
 
 
 def main() -> None:
@@ -58,12 +64,16 @@ def main() -> None:
     os.dup2(2, 1)  # What a peer prints must not pass for a genome.
     warnings.simplefilter("ignore")
 
+    def send(message: dict | list) -> None:
+        print(json.dumps(message, default=lambda value: value.item()), file=channel, flush=True)
+
     def loss(genome: dict) -> float:
-        print(json.dumps(genome, default=lambda value: value.item()), file=channel, flush=True)
+        send(genome)
         return float(sys.stdin.readline())
 
     task = json.loads(sys.stdin.readline())
-    {"HEBO": hebo, "SMAC3": smac3}[task.pop("peer")](**task, loss=loss)
+    if incumbent := {"HEBO": hebo, "SMAC3": smac3}[task.pop("peer")](**task, loss=loss):
+        send([incumbent])
 
 
 if __name__ == "__main__":
