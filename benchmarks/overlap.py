@@ -13,9 +13,7 @@ from scipy import stats
 from tabulate import tabulate
 
 import evohtm
-from benchmarks.peers import measure
-from benchmarks.problems import problem
-from benchmarks.search import judge
+from benchmarks.problems import means_on_fresh_seeds, measure, problem
 from evohtm.search.confirmation import Confirmation
 from evohtm.space import SearchSettings
 from tests.helpers import evaluating, search
@@ -48,8 +46,8 @@ def quality(name: str, seed: int, trials: int, lag: int | None) -> float:
     task = problem(name, seed)
     space = task.space.changed(lag=lag)
     search(optimizer := evohtm.Optimizer(space, seed=seed), objective := functools.partial(measure, task), trials)
-    evaluate = evaluating(objective, space)
-    return judge(task, name, [Confirmation(optimizer.history, seed, evaluate).recommend()], pareto=False)
+    winner = Confirmation(optimizer.history, seed, evaluating(objective, space)).recommend()
+    return -np.log10(-means_on_fresh_seeds(task, [winner], 10).score[0])
 
 
 def loss(trials: int, lag: int | None, seeds: range, cache: dict) -> str:

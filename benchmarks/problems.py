@@ -11,27 +11,42 @@ import numpy as np
 from sklearn import datasets, decomposition, ensemble, model_selection, pipeline, preprocessing, svm
 
 from evohtm.inputs import Metrics, Params
+from evohtm.objectives import Fitness
 from evohtm.space import Space
 from evohtm.tasks import problem as problems
+from evohtm.trial import Estimate
+from tests.helpers import evaluating
 
 
 class Problem(NamedTuple):
     space: Space
     evaluate: Callable[[Params, int], Metrics]
     """Takes a genome and a seed."""
-    log_scale: bool = False
-    """Whether the score is minus an error, which is compared by its logarithm."""
 
 
-def bundled(name: str, log_scale: bool = False) -> Problem:
+def measure(problem: Problem, genome: Params, seed: int) -> Metrics:
+    try:
+        return problem.evaluate(genome, seed)
+    except (FloatingPointError, ValueError):
+        return {}
+
+
+def means_on_fresh_seeds(problem: Problem, genomes: list[Params], count: int) -> Fitness:
+    """Return each genome's fitness on seeds above any that a search uses."""
+    evaluate = evaluating(functools.partial(measure, problem), problem.space)
+    results = evaluate("report", genomes, range(2**31, 2**31 + count))
+    return Fitness.of(problem.space.objectives, [Estimate.of(trials[0].genome, trials).mean for trials in results])
+
+
+def bundled(name: str) -> Problem:
     loaded = problems.Problem.load(name)
     space, experiment = loaded.space, loaded.experiment
-    return Problem(space, lambda genome, seed: experiment.evaluate(space.fixed | genome, seed, False), log_scale)
+    return Problem(space, lambda genome, seed: experiment.evaluate(space.fixed | genome, seed, False))
 
 
 def custom(genes: Params, objectives: list[str], evaluate: Callable[[Params, int], Metrics]) -> Problem:
     goals = {name: {"goal": "min"} for name in objectives}
-    return Problem(Space.parse({"experiment": "", "genes": genes, "objectives": goals}), evaluate, True)
+    return Problem(Space.parse({"experiment": "", "genes": genes, "objectives": goals}), evaluate)
 
 
 def cube(dimensions: int, low: float, high: float) -> Params:
@@ -139,7 +154,7 @@ def front(name: str, dimensions: int) -> Problem:
 @functools.cache
 def problem(name: str, instance: int) -> Problem:
     if name in ("quick", "forgetting"):
-        return bundled(name, log_scale=name == "forgetting")
+        return bundled(name)
     if name in ("svr", "boosting"):
         return support_vectors() if name == "svr" else boosting()
     function, dimensions = name.split("-")

@@ -1,77 +1,72 @@
-"""evohtm beside other tuners on outside problems: `python -m benchmarks.outside YAHPO_DATA`.
+"""evohtm beside other tuners: `python -m benchmarks.outside YAHPO_DATA`.
 
-YAHPO_DATA is a copy of github.com/slds-lmu/yahpo_data. The peers' results are kept under runs/, since they take hours.
+YAHPO_DATA is a copy of github.com/slds-lmu/yahpo_data. The peers take hours, so their results are kept in peers.csv,
+and only the runs that it lacks are made.
 """
 
 import argparse
+import functools
 import itertools
-import json
 import sys
 from pathlib import Path
 
 import joblib
-import numpy as np
 import pandas as pd
 
-from benchmarks.outside import problems
+from benchmarks.outside import ablations, problems, scoring
 from benchmarks.outside.methods import methods
-from evohtm.outputs import make_folder, write_text
 
-BUDGETS = (50, 100, 200)
-CONTESTS = ((50, 50), (100, 100), (200, 200), (100, 200), (50, 200))
-"""evohtm's budget and the peer's."""
-CACHE = Path("runs/outside-cache")
+BUDGETS = (25, 50, 100, 200)
+KEY = ["method", "problem", "run"]
+PEER_RESULTS = Path(__file__).with_name("peers.csv")
+OWN = "evohtm"
 
 
-def losses(method: str, name: str, run: int, options: argparse.Namespace) -> list[float] | None:
-    """Return the true loss of what one run recommends at each budget, or None if `--cached` finds no result."""
-    path = CACHE / method / f"{name.replace(':', '-')}-{run}.json"
-    if path.exists():
-        return json.loads(path.read_text())
-    if options.cached and method != "evohtm":
-        return None
+def run_once(method: str, name: str, run: int, options: argparse.Namespace) -> pd.DataFrame:
+    """Return a row with the true loss of what one run recommends at each budget."""
     problem = problems.load(name, run, options.yahpo)
-    found = [problem.true_loss(g) for g in methods(options.hebo, options.smac)[method](problem, run, BUDGETS)]
-    if method != "evohtm":
-        make_folder(path.parent)
-        write_text(path, json.dumps(found))
-    return found
+    tune = methods(options.hebo, options.smac).get(method) or functools.partial(ablations.without, method)
+    losses = [problem.true_loss(genome) for genome in tune(problem, run, BUDGETS)]
+    return pd.DataFrame([[method, name, run, *losses]], columns=[*KEY, *map(str, BUDGETS)])
 
 
-def wins(results: pd.DataFrame, peer: str, own_budget: int, peer_budget: int) -> float:
-    """Return the share of pairs of runs that evohtm wins, with ties as half, as a mean over the problems.
-
-    COCO's instances differ by an offset, so there a run meets only the peer's run on its own instance.
-    """
-    pairs = results[results["method"] == "evohtm"].merge(results[results["method"] == peer], on="problem")
-    pairs = pairs[(pairs["run_x"] == pairs["run_y"]) | ~pairs["problem"].str.startswith("bbob")]
-    own, theirs = pairs[f"at {own_budget}_x"], pairs[f"at {peer_budget}_y"]
-    points = (own < theirs).astype(float).mask(np.isclose(own, theirs, rtol=0, atol=1e-6), 0.5)
-    return points.groupby(pairs["problem"]).mean().mean()
+def collect(chosen: list[str], options: argparse.Namespace) -> pd.DataFrame:
+    """Return the results of these methods. A peer's are stored as soon as they are made."""
+    names, kept = problems.SETS[options.problems], pd.read_csv(PEER_RESULTS)
+    peers = set(methods("", "")) - {OWN}
+    kept = kept[kept["method"].isin(chosen) & kept["problem"].isin(names)]
+    known, results = set(kept[KEY].itertuples(index=False, name=None)), [kept]
+    jobs = [
+        joblib.delayed(run_once)(method, name, run, options)
+        for run, name, method in itertools.product(range(options.runs), names, chosen)
+        if (method, name, run) not in known and not (options.cached and method in peers)
+    ]
+    for row in joblib.Parallel(options.workers, batch_size=1, return_as="generator_unordered")(jobs):
+        results.append(row)
+        if row["method"].item() in peers:
+            row.to_csv(PEER_RESULTS, mode="a", header=False, index=False)
+    return pd.concat(results)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("yahpo", type=Path)
-    parser.add_argument("--set-aside", action="store_true", help="use the problems that the search is not tuned on")
-    parser.add_argument("--methods", nargs="+", default=list(methods("", "")))
+    parser.add_argument("--problems", choices=problems.SETS, default="tuning")
+    parser.add_argument("--peers", nargs="+", default=[name for name in methods("", "") if name != OWN])
+    parser.add_argument("--ablate", nargs="*", metavar="PART", help="compare with evohtm without each part instead")
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--cached", action="store_true", help="run no peer, and use the results that are kept")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the mean rank against the evaluations")
     parser.add_argument("--hebo", default=sys.executable, metavar="PYTHON", help="one that has HEBO")
     parser.add_argument("--smac", default=sys.executable, metavar="PYTHON", help="one that has SMAC3")
     parser.add_argument("--workers", type=int, default=-1)
     options = parser.parse_args()
-    names = problems.SET_ASIDE if options.set_aside else problems.TUNING
-    jobs = [(m, name, run) for m, run, name in itertools.product(options.methods, range(options.runs), names)]
-    found = joblib.Parallel(options.workers, batch_size=1)(joblib.delayed(losses)(*job, options) for job in jobs)
-    rows = [(*job, *result) for job, result in zip(jobs, found, strict=True) if result]
-    results = pd.DataFrame(rows, columns=["method", "problem", "run", *(f"at {budget}" for budget in BUDGETS)])
-    table = {
-        peer: {"runs": str(count)} | {f"{a} against {b}": f"{wins(results, peer, a, b):.0%}" for a, b in CONTESTS}
-        for peer, count in results["method"].value_counts(sort=False).items()
-        if peer != "evohtm" and "evohtm" in options.methods
-    }
-    print(pd.DataFrame(table).T.rename_axis("evohtm's wins").to_markdown())
+    rivals = options.peers if options.ablate is None else options.ablate or list(ablations.ABLATIONS)
+    results = collect([OWN, *rivals], options)
+    rivals = [rival for rival in rivals if rival in set(results["method"])]
+    print(scoring.table_of_wins(results, OWN, rivals).to_markdown())
+    if options.plot:
+        scoring.plot_ranks(results, [OWN, *rivals], BUDGETS, options.plot)
 
 
 if __name__ == "__main__":

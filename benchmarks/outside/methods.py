@@ -7,6 +7,7 @@ import subprocess
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import optuna
@@ -17,6 +18,7 @@ from evohtm.genes import Gene
 from evohtm.inputs import Params
 from evohtm.optimizer import Optimizer
 from evohtm.search.confirmation import Confirmation
+from evohtm.search.history import History
 from evohtm.space import Space
 from tests.helpers import evaluating, search
 
@@ -48,18 +50,16 @@ def space_of(problem: Problem) -> Space:
     return Space.parse({"genes": problem.genes, "objectives": {"loss": {"goal": "min"}}})
 
 
-def evohtm(problem: Problem, seed: int, budgets: Sequence[int]) -> list[Params]:
-    """A search of its own for each budget, which covers the race."""
+def evohtm(problem: Problem, seed: int, budgets: Sequence[int], **settings: Any) -> list[Params]:
+    """Each budget covers the race. A shorter search is the beginning of a longer one."""
 
     def objective(genome: Params, _: int) -> Params:
         return {"loss": problem.loss(genome)}
 
-    winners = []
-    for budget in budgets:
-        optimizer = Optimizer(space := space_of(problem).changed(trials=budget), seed=seed)
-        search(optimizer, objective, space.budget.search)
-        winners.append(Confirmation(optimizer.history, seed, evaluating(objective, space)).recommend())
-    return winners
+    spaces = [space_of(problem).changed(trials=budget, **settings) for budget in budgets]
+    search(optimizer := Optimizer(spaces[-1], seed=seed), objective, spaces[-1].budget.search)
+    histories = [History(space, optimizer.trials[: space.budget.search]) for space in spaces]
+    return [Confirmation(history, seed, evaluating(objective, history.space)).recommend() for history in histories]
 
 
 def random_search(problem: Problem, seed: int, budgets: Sequence[int]) -> list[Params]:

@@ -1,9 +1,10 @@
-"""Problems that others wrote: YAHPO Gym's surrogates, and COCO's bbob-mixint and bbob-noisy suites.
+"""YAHPO Gym's surrogates, COCO's bbob-mixint and bbob-noisy suites, and our own tasks.
 
 Each has one objective, `loss`, which every method gets as it is.
 """
 
 import functools
+import itertools
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from benchmarks import problems as tasks
 from evohtm.inputs import Params
+from evohtm.objectives import Fitness
 
 TUNING = [
     *(f"lcbench:{task}" for task in (167168, 189873, 189862, 168329)),
@@ -28,7 +31,18 @@ SET_ASIDE = [
     *(f"bbob-noisy:{function}" for function in ("120:5", "105:5")),
 ]
 """Drawn at random before any tuning. A COCO problem is named by its suite, function and dimension."""
-NOISY_REPEATS = 501
+FURTHER = [
+    *(f"lcbench:{task}" for task in (3945, 126026, 167152, 168910)),
+    *(f"rbv2_xgboost:{task}" for task in (3, 1468)),
+    *(f"rbv2_rpart:{task}" for task in (31, 1475)),
+    *(f"bbob-mixint:{function}" for function in ["3:5", "7:10", "10:5", "12:5", "13:10", "15:5", "17:10", "22:10"]),
+    *(f"bbob-noisy:{function}" for function in ["102:10", "108:5", "118:5", "128:5"]),
+]
+"""The search was tuned on these too, without the peers."""
+OWN_TASKS = [f"own:{name}" for name in ("quick", "forgetting", "svr", "boosting")]
+SETS = {"tuning": TUNING, "set-aside": SET_ASIDE, "own": OWN_TASKS, "ablation": TUNING + FURTHER}
+FAILED = 3.0
+"""The loss of an own task that gives no result."""
 
 
 class Scenario(NamedTuple):
@@ -66,17 +80,38 @@ class Problem(NamedTuple):
     genes: dict[str, Params]
     """As a space file has them, with each condition's parent first."""
     loss: Callable[[Params], float]
-    noisy: bool = False
+    repeats: int = 1
+    """How many evaluations it takes to tell a genome's true loss."""
+
+    @property
+    def noisy(self) -> bool:
+        return self.repeats > 1
 
     def true_loss(self, genome: Params) -> float:
         """Return the loss, or its median if it is noisy."""
-        return float(np.median([self.loss(genome) for _ in range(NOISY_REPEATS if self.noisy else 1)]))
+        return float(np.median([self.loss(genome) for _ in range(self.repeats)]))
 
 
 def load(name: str, run: int, yahpo: Path) -> Problem:
     """Return a problem. With COCO, each run has another instance, and its noise starts anew."""
     family, *numbers = name.split(":")
+    if family == "own":
+        return _own(numbers[0], run)
     return _surrogate(yahpo / family, numbers[0]) if family in SCENARIOS else _coco(family, *map(int, numbers), run)
+
+
+def _own(name: str, run: int) -> Problem:
+    """Minus the score or, beyond a constraint, the violation. Each evaluation has a new seed, and no gene a default."""
+    task, seeds = tasks.problem(name, 0), itertools.count(run * 10_000)
+
+    def loss(genome: Params) -> float:
+        fitness = Fitness.of(task.space.objectives, [tasks.measure(task, genome, next(seeds))])
+        return float(np.nan_to_num(fitness.violation[0] or -fitness.score[0], nan=FAILED))
+
+    genes = {
+        name: gene.model_dump(exclude_defaults=True, exclude={"default"}) for name, gene in task.space.genes.items()
+    }
+    return Problem(genes, loss, repeats=11)
 
 
 def _coco(family: str, function: int, dimension: int, run: int) -> Problem:
@@ -92,7 +127,7 @@ def _coco(family: str, function: int, dimension: int, run: int) -> Problem:
     def loss(genome: Params, _: Any = suite) -> float:  # The problem lives only as long as its suite.
         return float(problem([genome[name] for name in genes]))
 
-    return Problem(genes, loss, noisy=family == "bbob-noisy")
+    return Problem(genes, loss, repeats=501 if family == "bbob-noisy" else 1)
 
 
 @functools.cache
