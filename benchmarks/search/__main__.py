@@ -1,4 +1,4 @@
-"""evohtm beside other tuners: `python -m benchmarks.outside YAHPO_DATA`.
+"""evohtm beside other tuners: `python -m benchmarks.search YAHPO_DATA`.
 
 YAHPO_DATA is a copy of github.com/slds-lmu/yahpo_data. The peers take hours, so their results are kept in peers.csv,
 and only the runs that it lacks are made.
@@ -13,8 +13,8 @@ from pathlib import Path
 import joblib
 import pandas as pd
 
-from benchmarks.outside import ablations, problems, scoring
-from benchmarks.outside.methods import methods
+from benchmarks.search import ablations, problems, scoring
+from benchmarks.search.methods import methods
 
 BUDGETS = (25, 50, 100, 200)
 KEY = ["method", "problem", "run"]

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import optuna
 
-from benchmarks.outside.problems import Problem, is_active
 from benchmarks.peers import suggest
+from benchmarks.search.problems import Problem, is_active
 from evohtm.genes import Gene
 from evohtm.inputs import Params
 from evohtm.optimizer import Optimizer

@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Sequence
 from unittest import mock
 
-from benchmarks.outside.methods import evohtm
-from benchmarks.outside.problems import Problem
+from benchmarks.search.methods import evohtm
+from benchmarks.search.problems import Problem
 from evohtm.inputs import Params
 
 ABLATIONS: dict[str, Params] = {
