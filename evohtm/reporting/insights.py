@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import stats
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.model_selection import KFold
+from sklearn.neighbors import NearestNeighbors
 
 from evohtm.inputs import Params
 from evohtm.objectives import Fitness
@@ -34,7 +35,7 @@ def importances(run: Run) -> pd.Series:
     if len(rows) < MIN_SAMPLE:
         return pd.Series(dtype=float)
     points = run.space.encoding.points([run.trials[row].genome for row in rows])
-    ranks, rng = stats.rankdata(run.fitness.score[rows]), np.random.default_rng(0)
+    ranks, rng = _ranks_in_space(points, run.fitness.score[rows]), np.random.default_rng(0)
     errors, tested = [], np.empty(0, int)
     for seen, unseen in KFold(4, shuffle=True, random_state=0).split(points):
         forest = ExtraTreesRegressor(32, min_samples_leaf=2, random_state=0).fit(points[seen], ranks[seen])
@@ -51,6 +52,17 @@ def importances(run: Run) -> pd.Series:
     rises = {name: errors - whole for name, errors in zip(names.tolist(), shuffled, strict=True)}
     shares = pd.Series({name: rise.mean() for name, rise in rises.items() if _clearly_positive(rise)}, dtype=float)
     return (shares / shares.sum() * (1 - whole.sum() / guessing.sum())).sort_values(ascending=False)
+
+
+def _ranks_in_space(points: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Return ranks in which a trial counts by the room around it.
+
+    A search crowds its trials around the best one. In plain ranks, their tiny differences would outweigh all others.
+    """
+    room = NearestNeighbors(n_neighbors=3).fit(points).kneighbors()[0][:, -1] + 1e-3
+    levels = np.unique(scores, return_inverse=True)[1]
+    totals = np.bincount(levels, room)
+    return (totals.cumsum() - totals / 2)[levels]
 
 
 def _clearly_positive(values: np.ndarray) -> bool:
