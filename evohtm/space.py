@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
@@ -25,6 +26,10 @@ GENETIC_POPULATION = 40
 """Without a surrogate, a population must be large enough to keep its variety."""
 MAX_CHECKS = 4
 """Each check has one chance in 40 of passing a genome that just misses a constraint."""
+EARLY_GENERATIONS = 12
+"""While there are few results, each new one changes the model much, so batches are smaller."""
+TRIALS_PER_RACE_TRIAL, SHORTEST_RACE = 25, 4
+"""A longer race takes more from a search than it gives back, and a shorter one tells nothing."""
 RULE_SAMPLE = 20_000
 
 SpaceLike = PathLike | Mapping[str, Any]
@@ -49,12 +54,16 @@ class SearchSettings(Settings):
         return {"population": GENETIC_POPULATION} | given if genetic else given
 
     def batch(self, number: int) -> range:
-        """Return the trials that are bred together with this one: half a generation, if a surrogate screens them."""
-        start = number - number % self.population
-        middle = start + (self.population + 1) // 2
-        if not start or self.population < 4 or self.strategy == "genetic":
-            return range(start, start + self.population)
-        return range(start, middle) if number < middle else range(middle, start + self.population)
+        """Return the trials that are bred together with this one.
+
+        If a surrogate screens them, that is half a generation or, early on and with the default lag, a quarter.
+        """
+        generation, place = divmod(number, self.population)
+        parts = 4 if generation < EARLY_GENERATIONS and self.lag is None and self.population >= 8 else 2
+        if not generation or self.population < 4 or self.strategy == "genetic":
+            parts = 1
+        part, start = place * parts // self.population, number - place
+        return range(*(start + math.ceil(n * self.population / parts) for n in (part, part + 1)))
 
     def bred_from(self, number: int) -> int:
         """Return how many trials, from the first on, must have finished before this one is bred.
@@ -129,11 +138,15 @@ class Space(Settings):
         if trials is None:
             return Budget(self.search.generations * size, size, seeds * (default or constrained), MAX_CHECKS)
         reserve, checks = trials // (3 if constrained else 4), 1 + constrained
-        race = min(size, reserve // 3)
-        seeds = min(seeds, (reserve - race) // (checks + default))
-        if seeds < 2 or not (default or constrained):
+        race = min(size, trials // TRIALS_PER_RACE_TRIAL) if trials >= SHORTEST_RACE * TRIALS_PER_RACE_TRIAL else 0
+        seeds = min(seeds, (reserve - race) // (checks + default)) if default or constrained else 0
+        if seeds < 2 and (default or constrained):  # The race must stand in for the check.
             race, seeds = min(size, reserve), 0
         return Budget(trials - race - seeds * (checks + default), race, seeds, checks)
+
+    @property
+    def seeks_front(self) -> bool:
+        return self.search.selection == "pareto" and len(self.objectives) > 1
 
     @functools.cached_property
     def encoding(self) -> Genes:

@@ -46,7 +46,7 @@ class Study:
     def search(self, budget: int | None, deadline: float | None) -> None:
         """Search until there are `budget` trials or the monotonic clock reaches `deadline`."""
         settings, workers = self.space.search, self.runner.executor.size
-        if workers > settings.population and settings.lag is None:
+        if settings.lag is None and workers > 2 * len(settings.batch(settings.population)):
             lag = LAG_PER_WORKER * workers
             self.observer.note(f"Some of the {workers} workers will wait. --lag {lag} uses all, but needs more trials.")
         self.observer.started(self.store.folder, sum(bool(trial.status) for trial in self.stored), budget, deadline)
