@@ -166,6 +166,10 @@ class Genes:
     def __init__(self, genes: Mapping[str, Gene], fixed: Mapping[str, Any] | None = None) -> None:
         self.genes, self.fixed = dict(genes), fixed or {}
         self.categorical = np.array([bool(gene.choices) for gene in genes.values()])
+        self.linear = np.array([not (gene.log or gene._spacing) for gene in genes.values()])
+        """Which genes take any real number, with no logarithm."""
+        self.spacing = np.array([0 if gene.log else gene._spacing / np.ptp(gene._scale) for gene in genes.values()])
+        """The distance in the cube between neighbouring values, where that is the same for all, and otherwise 0."""
         self._columns = {name: column for column, name in enumerate(genes)}
         parents = {name: gene.when for name, gene in genes.items() if gene.when}
         for name, when in parents.items():

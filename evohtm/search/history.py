@@ -19,7 +19,7 @@ class History:
         self._converted = 0
         self._cutoffs: tuple[int, dict[float, float]] = 0, {}
         self._chunks: list[tuple[np.ndarray, ...]] = [
-            (np.empty((0, len(self.genes))), np.empty(0, int), *Fitness.of(space.objectives, []))
+            (np.empty((0, len(self.genes))), np.empty(0, int), np.empty(0, int), *Fitness.of(space.objectives, []))
         ]
 
     @property
@@ -32,8 +32,12 @@ class History:
         return self._arrays()[1]
 
     @property
+    def numbers(self) -> np.ndarray:
+        return self._arrays()[2]
+
+    @property
     def fitness(self) -> Fitness:
-        return Fitness(*self._arrays()[2:])
+        return Fitness(*self._arrays()[3:])
 
     @property
     def generations(self) -> int:
@@ -60,7 +64,7 @@ class History:
         if new := self.trials[self._converted :]:
             points = self.genes.points([trial.genome for trial in new])
             fitness = Fitness.of(self.space.objectives, [trial.metrics for trial in new])
-            self._chunks.append((points, np.array([trial.generation for trial in new]), *fitness))
+            self._chunks.append((points, *np.array([(trial.generation, trial.number) for trial in new]).T, *fitness))
             self._known.update(identities(points))
             self._converted = len(self.trials)
 
@@ -73,4 +77,5 @@ class History:
 
 def identities(points: np.ndarray) -> list[bytes]:
     """Return keys that are equal for points of the same genome, whatever rounding did on the way."""
-    return [row.tobytes() for row in np.rint(points * 1e12).astype(np.int64)]
+    rounded = np.rint(points * 1e12).astype(np.int64, order="C")
+    return rounded.view(f"V{rounded.itemsize * points.shape[1]}").ravel().tolist()
