@@ -6,10 +6,10 @@ from typing import Any
 
 from evohtm.errors import InputError, RunError
 from evohtm.inputs import Params, plain
-from evohtm.search import screened
 from evohtm.search.genetic import Genetic
 from evohtm.search.history import History
 from evohtm.search.offspring import Offspring
+from evohtm.search.screened import Screened
 from evohtm.search.stopping import BEHIND, Curve
 from evohtm.space import Space, SpaceLike, read_space
 from evohtm.trial import NOT_FINITE, Trial, seeds
@@ -43,7 +43,7 @@ class Optimizer:
             raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}")
         self.seed, self.history = seed, History(self.space)
         self._starters = [*filter(None, [self.space.default_genome]), *map(self.space.genome_of, starters)]
-        self._propose = Genetic(self.space).propose if self.space.search.strategy == "genetic" else screened.propose
+        self._strategy = Genetic(self.space) if self.space.search.strategy == "genetic" else Screened(self.history)
         self._pending: dict[int, Trial] = {}
         self._curves: dict[int, Curve] = {}
         self._bred: collections.deque[Trial] = collections.deque()
@@ -121,13 +121,13 @@ class Optimizer:
         return self._pending[trial.number]
 
     def _breed(self) -> None:
-        generation, batch = self._asked // self.space.search.population, self.space.search.batch(self._asked)
-        offspring = Offspring(self.history, list(self._pending.values()), generation, batch.stop - self._asked)
-        for genome in () if generation else self._starters:
+        numbers = range(self._asked, self.space.search.batch(self._asked).stop)
+        offspring = Offspring(self.history, list(self._pending.values()), numbers)
+        for genome in () if offspring.generation else self._starters:
             offspring.add(offspring.genes.points([genome]), genome)
         [seed] = seeds(self.seed, "breeding", 1, self._asked)
-        self._propose(offspring, seed)
+        self._strategy.propose(offspring, seed)
         offspring.fill_at_random(seed)
         pairs = zip(offspring.genomes, seeds(self.seed, "search", offspring.size, self._asked), strict=True)
         for number, pair in enumerate(pairs, self._asked):
-            self._bred.append(Trial(number, *pair, generation=generation, fixed=self.space.fixed))
+            self._bred.append(Trial(number, *pair, generation=offspring.generation, fixed=self.space.fixed))

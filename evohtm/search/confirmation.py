@@ -9,10 +9,11 @@ import numpy as np
 from evohtm.genes import exact_key
 from evohtm.inputs import Metrics, Params
 from evohtm.objectives import Fitness, Objective
-from evohtm.search.acquisition import MARGIN, Constraints, WeightedScreen
+from evohtm.search.acquisition import MARGIN, Constraints
 from evohtm.search.evidence import MORE_FAILURES, Evidence, choose, verdict_on
 from evohtm.search.history import History, identities
-from evohtm.search.restarts import select_training_trials
+from evohtm.search.restarts import best_and_latest
+from evohtm.search.score_model import ScoreModel
 from evohtm.search.surrogate import repeatable_arithmetic
 from evohtm.space import Budget
 from evohtm.trial import Estimate, Evaluate, Purpose, Trial, seeds
@@ -132,22 +133,21 @@ class Confirmation:
 def pick_finalists(history: History, count: int) -> tuple[list[Params], list[Params]]:
     """Return distinct genomes for the race, and the best genome at each of the reserve margins.
 
-    The race takes in turn from the best as measured and the best by the model, all clear of noisy constraints.
+    The race takes in turn from the best as measured and the surest by the model, all clear of noisy constraints.
     """
     if np.isnan(history.fitness.score).all():
         return [], []
-    everything = np.arange(len(history.trials))
-    rows = np.union1d(select_training_trials(history, everything, everything), history.fitness.ranking()[:count])
+    rows = np.union1d(best_and_latest(history), history.fitness.ranking()[:count])
     points, fitness = history.points[rows], history.fitness.take(rows)
     with repeatable_arithmetic():
         constraints = Constraints(history.genes, points, fitness)
-        expected = WeightedScreen(history.genes, points, fitness, constraints).model.predict(points)[0]
+        mean, deviation = ScoreModel(history.genes, points, fitness).predict(points)
 
         def ranked(scores: np.ndarray, margin: float) -> np.ndarray:
             order = np.lexsort((fitness.cost, -scores, constraints.penalty(points, margin), fitness.violation))
             return rows[order[~np.isnan(fitness.score[order])]]
 
-        order = np.column_stack([ranked(fitness.score, MARGIN), ranked(expected, MARGIN)]).ravel()
+        order = np.column_stack([ranked(fitness.score, MARGIN), ranked(mean - 2 * deviation, MARGIN)]).ravel()
         reserves = [ranked(fitness.score, margin)[0] for margin in RESERVE_MARGINS]
     distinct = list(dict(zip(identities(history.points[order]), order, strict=True)).values())
     return [history.trials[row].genome for row in distinct[:count]], [history.trials[row].genome for row in reserves]

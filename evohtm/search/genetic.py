@@ -23,7 +23,6 @@ class Genetic:
 
     def __init__(self, space: Space) -> None:
         self.space, self.operators, self.seen = space, Operators(0), 0
-        self.pareto = space.search.selection == "pareto" and len(space.objectives) > 1
         self.points, self.fitness = np.empty((0, len(space.genes))), Fitness.of(space.objectives, [])
 
     def propose(self, offspring: Offspring, seed: int) -> None:
@@ -32,7 +31,7 @@ class Genetic:
         for _, generation in itertools.groupby(trials[self.seen :], lambda trial: trial.generation):
             self._select(list(generation))
         self.seen = len(trials)
-        self.operators.random.seed(seed)
+        self.operators.seed(seed)
         for _ in range(ATTEMPTS):
             if offspring.room and len(self.points):
                 offspring.add(self._vary(offspring.room))
@@ -43,7 +42,7 @@ class Genetic:
         new = Fitness.of(self.space.objectives, [trial.metrics for trial in trials])
         fitness = Fitness(*map(np.concatenate, zip(self.fitness, new, strict=True))).take(np.arange(len(points)))
         order, size = fitness.ranking(), self.space.search.population
-        if self.pareto and len(feasible := order[: fitness.feasible.sum()]):
+        if self.space.seeks_front and len(feasible := order[: fitness.feasible.sum()]):
             chosen = tools.selNSGA2(individuals(points[feasible], fitness.merits[feasible]), size, nd="log")
             order = np.concatenate([feasible[[individual.row for individual in chosen]], order[len(feasible) :]])
         self.points, self.fitness = points[order[:size]], fitness.take(order[:size])

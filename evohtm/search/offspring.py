@@ -16,16 +16,25 @@ EXHAUSTIVE_SAMPLE = 4096
 class Offspring:
     """Collects one batch of genomes, skipping any that are finished or pending."""
 
-    def __init__(self, history: History, pending: Sequence[Trial], generation: int, size: int) -> None:
-        self.history, self.genes, self.pending, self.generation = history, history.genes, pending, generation
-        self.size = size
+    def __init__(self, history: History, pending: Sequence[Trial], numbers: range) -> None:
+        self.history, self.genes, self.pending, self.numbers = history, history.genes, pending, numbers
+        self.generation, self.size = numbers.start // history.space.search.population, len(numbers)
         self.genomes: list[Params] = []
-        self.pending_points = self.genes.points([trial.genome for trial in pending])
-        self._taken = set(identities(self.pending_points))
+        self.open_points = self.genes.points([trial.genome for trial in pending])
+        """Of the pending trials, and then of the genomes so far."""
+        self._taken = set(identities(self.open_points))
 
     @property
     def room(self) -> int:
         return self.size - len(self.genomes)
+
+    @property
+    def next_number(self) -> int:
+        return self.numbers[len(self.genomes)]
+
+    @property
+    def open_numbers(self) -> np.ndarray:
+        return np.array([*(trial.number for trial in self.pending), *self.numbers[: len(self.genomes)]], int)
 
     def new(self, points: np.ndarray) -> np.ndarray:
         """Return those of the points that are new and meet the rules."""
@@ -37,6 +46,7 @@ class Offspring:
         """Add new points while there is room. `exactly` is a single point's genome, which decoding would round."""
         points = self.new(points)[: self.room]
         self._taken.update(identities(points))
+        self.open_points = np.concatenate([self.open_points, points])
         self.genomes += [exactly] * len(points) if exactly else self.genes.genomes(points)
 
     def fill_at_random(self, seed: int) -> None:

@@ -12,43 +12,10 @@ from threadpoolctl import threadpool_info
 
 from evohtm.optimizer import Optimizer
 from evohtm.search.confirmation import Confirmation
-from evohtm.search.restarts import MAX_VISIBLE, Schedule, visible_trials
-from evohtm.space import Space
+from evohtm.search.restarts import MAX_VISIBLE
 from evohtm.trial import Trial
 from tests.helpers import advance, evaluating
-
-LOSS = {"loss": {"goal": "min"}}
-
-
-def cube(size):
-    return {f"x{i}": {"low": 0, "high": 1} for i in range(size)}
-
-
-def space_of(genes, objectives=LOSS, **search):
-    return Space.parse({"experiment": "", "genes": genes, "objectives": objectives, "search": search})
-
-
-def solve(function, space, generations, seed=0):
-    """Returns the history and the recommended genome's values."""
-
-    def objective(genome, seed):
-        return function(list(genome.values()), np.random.default_rng(seed))
-
-    advance(optimizer := Optimizer(space, seed=seed), objective, generations)
-    return optimizer.history, list(
-        Confirmation(optimizer.history, seed, evaluating(objective, space)).recommend().values()
-    )
-
-
-def having_tried(space, points, loss, seed=0):
-    """An optimizer whose first trials were these points."""
-    optimizer = Optimizer(space, seed=seed)
-    for n, x in enumerate(np.asarray(points).tolist()):
-        optimizer.add(
-            trial := Trial(n, dict(zip(space.genes, x, strict=True)), n, generation=n // space.search.population)
-        )
-        optimizer.tell(trial, {"loss": loss(x)})
-    return optimizer
+from tests.search.landscapes import LOSS, cube, having_tried, solve, space_of
 
 
 def test_one_noisy_objective():
@@ -125,45 +92,12 @@ def test_the_largest_float_as_a_penalty(selection):
     assert winner[0] == pytest.approx(0.2, abs=0.02)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_narrow_basin_is_found_beside_a_broad_one_only_by_a_restart(seed, monkeypatch):
-    def loss(x):
-        return min(np.sum((np.array(x) - 0.25) ** 2), 2 * np.sum((np.array(x) - 0.7) ** 2) - 0.05)
-
-    def generations_needed(most):
-        """After an opening that has stayed in the broad basin."""
-        opening = np.random.default_rng(seed).normal(0.25, 0.08, (8 * Schedule.of(4, 8).opening, 4)).clip(0, 1)
-        optimizer = having_tried(space_of(cube(4)), opening, loss, seed)
-        for generation in range(most):
-            advance(optimizer, lambda genome, _: {"loss": loss(list(genome.values()))})
-            if optimizer.history.fitness.score.max() > 0.04:
-                return generation
-        return None
-
-    assert (needed := generations_needed(100))
-    monkeypatch.setattr(Schedule, "restart", lambda _, generations: 0 * generations)
-    assert generations_needed(needed + 20) is None
-
-
-def test_a_restart_starts_afresh_and_the_main_search_sees_all():
-    space, opening, points = space_of(cube(2), population=10), Schedule.of(2, 10).opening, np.arange(999) / 999
-    first, second, main = (
-        visible_trials(
-            having_tried(space, np.c_[points, points][: 10 * generation], lambda x: -x[0]).history, generation
-        )
-        for generation in range(opening, opening + 3)
-    )
-    assert first is None
-    assert second.tolist() == list(range(10 * opening, 10 * opening + 10))
-    assert {10 * opening - 1, 10 * opening + 19} <= set(main)
-
-
 def test_a_long_search_keeps_half_of_a_generation_near_its_leaders():
     """All that the model remembers is a slope, which it would follow to the far corner."""
     points = np.random.default_rng(0).uniform(0.1, 0.2, (2 * MAX_VISIBLE, 6))
     optimizer = having_tried(space_of(cube(6)), points, lambda x: -sum(x))
     furthest = np.array([max(optimizer.ask().genome.values()) for _ in range(8)])
-    assert (furthest < 0.3).tolist() == [True, True, False, False] * 2
+    assert (furthest < 0.3).tolist() == [True, False] * 4
 
 
 def test_the_first_generation_holds_the_default_genome_and_the_centre():
@@ -202,10 +136,3 @@ def test_searches_in_threads_neither_use_nor_move_the_callers_state():
             time.sleep(0.001)
     assert [search.result() for search in searches] == [alone, alone]
     assert threadpool_info() == blas_threads
-
-
-def test_the_model_sees_a_bounded_number_of_trials():
-    space, points = space_of(cube(2), population=10), np.random.default_rng(0).random((20_000, 2)).tolist()
-    history = having_tried(space, points, lambda x: x[0]).history
-    sources = [visible_trials(history, generation) for generation in range(1990, 1993)]
-    assert max(len(rows) for rows in sources if rows is not None) == MAX_VISIBLE

@@ -3,40 +3,82 @@
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
+from scipy.stats import spearmanr
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from evohtm.genes import Gene, Genes
-from evohtm.search.surrogate import MAX_SHEARED, Posterior, Surrogate
+from evohtm.objectives import Fitness, Objective
+from evohtm.search.score_model import ScoreModel
+from evohtm.search.surrogate import MAX_SHEARED, MEAN_VARIANCE, MetricModel, Posterior, Surrogate, matern
 
 
 def cube(size):
     return Genes({f"x{i}": Gene(low=0, high=1) for i in range(size)})
 
 
+def score_model(points, losses):
+    fitness = Fitness.of_table({"loss": Objective(goal="min")}, losses[:, None])
+    return ScoreModel(cube(points.shape[1]), points, fitness)
+
+
 @pytest.mark.parametrize("width", [1, 4, MAX_SHEARED + 1])
 def test_the_gradient_agrees_with_finite_differences(width):
     rng = np.random.default_rng(width)
-    posterior = Posterior(rng.random((20, width)), rng.normal(size=20), length_spread=0.7)
+    targets = rng.normal(size=(20, 1)) + rng.normal(0, 0.01, (20, 3))
+    posterior = Posterior(rng.random((20, width)), targets, rng.normal(size=3))
     coordinates = rng.normal(0, 0.5, posterior.size)
     expected = approx_fprime(coordinates, lambda z: posterior.negative_log_posterior(z)[0])
     assert posterior.negative_log_posterior(coordinates)[1] == pytest.approx(expected, rel=1e-4, abs=1e-4)
 
 
-def test_the_likelihood_is_that_of_the_process_that_predicts():
+def test_the_likelihood_and_the_predictions_are_scikit_learns():
     rng = np.random.default_rng(0)
-    points, values = rng.random((30, 3)), rng.normal(size=30)
-    model = Surrogate(cube(3), points, values)
-    posterior = Posterior(points, (values - model.prior) / model.unit, length_spread=1)
-    posterior.kernel = lambda _: model.kernel
-    likelihood = -posterior.negative_log_posterior(np.zeros(posterior.size))[0] - 30 / 2 * np.log(2 * np.pi)
-    assert likelihood == pytest.approx(model.process.log_marginal_likelihood_value_)
+    points, values, new = rng.random((30, 3)), rng.normal(size=(30, 1)), rng.random((5, 3))
+    model = Surrogate(np.array, points, values, np.zeros(1))
+    kernel, inputs = model.kernel, model.kernel.stretch(points)
+    covariance = kernel.amplitude * kernels.Matern(nu=1.5) + MEAN_VARIANCE
+    process = GaussianProcessRegressor(covariance, alpha=kernel.noise, optimizer=None).fit(inputs, values[:, 0])
+    [misfit] = Posterior(points, values, np.zeros(1)).misfits(kernel.whitener(matern(inputs, inputs)[0]))
+    assert -misfit - 30 / 2 * np.log(2 * np.pi) == pytest.approx(process.log_marginal_likelihood_value_)
+    np.testing.assert_allclose(model.predict(new), process.predict(kernel.stretch(new), return_std=True))
+
+
+def test_an_open_trial_removes_uncertainty_and_leaves_the_mean():
+    points, far = np.random.default_rng(0).random((20, 2)) / 2, np.array([[1.0, 1.0]])
+    model = Surrogate(np.array, points, np.sin(9 * points[:, :1]), np.zeros(1))
+    mean, deviation = model.predict(far)
+    model.expect(far)
+    assert model.predict(far)[0] == pytest.approx(mean)
+    assert model.predict(far)[1] < deviation / 4
+    model.expect(far[:0])
+    assert model.predict(far)[1] == pytest.approx(deviation)
 
 
 def test_a_ridge_across_two_genes_is_followed_beyond_the_trials():
     points = np.random.default_rng(0).random((40, 2)) / 2
-    model = Surrogate(cube(2), points, np.cos(15 * (points[:, 0] - points[:, 1])))
+    model = MetricModel(np.array, points, np.cos(15 * (points[:, 0] - points[:, 1])))
     crest, trough = model.predict(np.array([[0.9, 0.9], [0.9, 0.69]]))[0]
     assert crest > 0.8
     assert trough < -0.8
+
+
+def test_losses_that_span_many_powers_of_ten_are_still_ranked_near_the_best():
+    points, new = np.split(np.random.default_rng(0).random((260, 2)), [60])
+
+    def exponents(x):
+        return 12 * np.sum((x - 0.4) ** 2, axis=1)
+
+    near = new[exponents(new) < 1.5]
+    predicted = score_model(points, 10 ** exponents(points)).predict(near)[0]
+    assert spearmanr(predicted, -exponents(near)).statistic > 0.95
+
+
+def test_a_point_just_beside_the_leaders_bound_counts_as_unexplored():
+    points = np.random.default_rng(0).random((30, 2))
+    points[:5] = [[0, 0.5], [0, 0.4], [0, 0.6], [1, 0.5], [0.1, 0.5]]
+    model = score_model(points, np.sin(3 * points[:, 0]) + points[:, 0] + (points[:, 1] - 0.5) ** 2)
+    beside_leader, beside_other = model.predict(np.array([[0.01, 0.5], [0.99, 0.5]]))[1]
+    assert beside_leader > 3 * beside_other
 
 
 def test_many_choices_give_the_model_few_features():
