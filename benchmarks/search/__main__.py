@@ -26,7 +26,7 @@ def run_once(method: str, name: str, run: int, options: argparse.Namespace) -> p
     """Return a row with the true loss of what one run recommends at each budget."""
     problem = problems.load(name, run, options.yahpo)
     tune = methods(options.hebo, options.smac).get(method) or functools.partial(ablations.without, method)
-    losses = [problem.true_loss(genome) for genome in tune(problem, run, BUDGETS)]
+    losses = [problems.true_loss(name, run, options.yahpo, genome) for genome in tune(problem, run, BUDGETS)]
     return pd.DataFrame([[method, name, run, *losses]], columns=[*KEY, *map(str, BUDGETS)])
 
 

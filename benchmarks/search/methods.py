@@ -47,14 +47,14 @@ class Log:
 
 
 def space_of(problem: Problem) -> Space:
-    return Space.parse({"genes": problem.genes, "objectives": {"loss": {"goal": "min"}}})
+    return Space.parse({"genes": problem.genes, "objectives": {"error": {"goal": "min"}}})
 
 
 def evohtm(problem: Problem, seed: int, budgets: Sequence[int], **settings: Any) -> list[Params]:
     """Each budget covers the race. A shorter search is the beginning of a longer one."""
 
     def objective(genome: Params, _: int) -> Params:
-        return {"loss": problem.loss(genome)}
+        return {"error": problem.loss(genome)}
 
     spaces = [space_of(problem).changed(trials=budget, **settings) for budget in budgets]
     search(optimizer := Optimizer(spaces[-1], seed=seed), objective, spaces[-1].budget.search)

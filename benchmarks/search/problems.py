@@ -87,22 +87,24 @@ class Problem(NamedTuple):
     def noisy(self) -> bool:
         return self.repeats > 1
 
-    def true_loss(self, genome: Params) -> float:
-        """Return the loss, or its median if it is noisy."""
-        return float(np.median([self.loss(genome) for _ in range(self.repeats)]))
+
+def true_loss(name: str, run: int, yahpo: Path, genome: Params) -> float:
+    """Return a genome's loss, or its median if it is noisy. Every genome meets the same noise, so equals tie."""
+    problem = load(name, run, yahpo, first_seed=2**31)
+    return float(np.median([problem.loss(genome) for _ in range(problem.repeats)]))
 
 
-def load(name: str, run: int, yahpo: Path) -> Problem:
+def load(name: str, run: int, yahpo: Path, first_seed: int = 0) -> Problem:
     """Return a problem. With COCO, each run has another instance, and its noise starts anew."""
     family, *numbers = name.split(":")
     if family == "own":
-        return _own(numbers[0], run)
+        return _own(numbers[0], first_seed + run * 10_000)
     return _surrogate(yahpo / family, numbers[0]) if family in SCENARIOS else _coco(family, *map(int, numbers), run)
 
 
-def _own(name: str, run: int) -> Problem:
+def _own(name: str, first_seed: int) -> Problem:
     """Minus the score or, beyond a constraint, the violation. Each evaluation has a new seed, and no gene a default."""
-    task, seeds = tasks.problem(name, 0), itertools.count(run * 10_000)
+    task, seeds = tasks.problem(name, 0), itertools.count(first_seed)
 
     def loss(genome: Params) -> float:
         fitness = Fitness.of(task.space.objectives, [tasks.measure(task, genome, next(seeds))])
