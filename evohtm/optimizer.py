@@ -14,6 +14,8 @@ from evohtm.search.stopping import BEHIND, Curve
 from evohtm.space import Space, SpaceLike, read_space
 from evohtm.trial import NOT_FINITE, Trial, seeds
 
+MAX_TRIALS_PER_SEED = 32
+
 
 class Optimizer:
     """Proposes trials and learns from their results. The caller owns the loop.
@@ -23,7 +25,7 @@ class Optimizer:
 
     Args:
         space: A space file, or a dict with its contents. It needs only `genes` and `objectives`.
-        seed: Decides every random choice, and each trial's own seed.
+        seed: Decides every random choice, and the trials' seeds.
         starters: Genomes to try first, after the default genome.
 
     >>> space = {"genes": {"x": {"low": -5, "high": 5}}, "objectives": {"loss": {"goal": "min"}}}
@@ -128,6 +130,14 @@ class Optimizer:
         [seed] = seeds(self.seed, "breeding", 1, self._asked)
         self._strategy.propose(offspring, seed)
         offspring.fill_at_random(seed)
-        pairs = zip(offspring.genomes, seeds(self.seed, "search", offspring.size, self._asked), strict=True)
-        for number, pair in enumerate(pairs, self._asked):
-            self._bred.append(Trial(number, *pair, generation=offspring.generation, fixed=self.space.fixed))
+        sharing = offspring.size - offspring.repeats if self._strategy.shares_seeds else 0
+        places = [*map(_first_with_same_seed, numbers[:sharing]), *numbers[sharing:]]
+        stream = seeds(self.seed, "search", numbers.stop - places[0], places[0])
+        for number, genome, place in zip(numbers, offspring.genomes, places, strict=True):
+            seed = stream[place - places[0]]
+            self._bred.append(Trial(number, genome, seed, generation=offspring.generation, fixed=self.space.fixed))
+
+
+def _first_with_same_seed(number: int) -> int:
+    """Return the trial whose seed a new genome gets. Each doubling of a search has eight seeds or more."""
+    return number - number % min(2 ** (number // 16).bit_length(), MAX_TRIALS_PER_SEED)

@@ -53,8 +53,8 @@ def space_of(problem: Problem) -> Space:
 def evohtm(problem: Problem, seed: int, budgets: Sequence[int], **settings: Any) -> list[Params]:
     """Each budget covers the race. A shorter search is the beginning of a longer one."""
 
-    def objective(genome: Params, _: int) -> Params:
-        return {"error": problem.loss(genome)}
+    def objective(genome: Params, seed: int) -> Params:
+        return {"error": problem.loss(genome, seed)}
 
     spaces = [space_of(problem).changed(trials=budget, **settings) for budget in budgets]
     search(optimizer := Optimizer(spaces[-1], seed=seed), objective, spaces[-1].budget.search)

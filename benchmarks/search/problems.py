@@ -79,7 +79,8 @@ SCENARIOS = {
 class Problem(NamedTuple):
     genes: dict[str, Params]
     """As a space file has them, with each condition's parent first."""
-    loss: Callable[[Params], float]
+    loss: Callable[..., float]
+    """Takes a genome and, from a method that chooses them, a seed. Only our own tasks use it."""
     repeats: int = 1
     """How many evaluations it takes to tell a genome's true loss."""
 
@@ -103,11 +104,13 @@ def load(name: str, run: int, yahpo: Path, first_seed: int = 0) -> Problem:
 
 
 def _own(name: str, first_seed: int) -> Problem:
-    """Minus the score or, beyond a constraint, the violation. Each evaluation has a new seed, and no gene a default."""
+    """Minus the score or, beyond a constraint, the violation. No gene has a default."""
     task, seeds = tasks.problem(name, 0), itertools.count(first_seed)
 
-    def loss(genome: Params) -> float:
-        fitness = Fitness.of(task.space.objectives, [tasks.measure(task, genome, next(seeds))])
+    def loss(genome: Params, seed: int | None = None) -> float:
+        fitness = Fitness.of(
+            task.space.objectives, [tasks.measure(task, genome, next(seeds) if seed is None else seed)]
+        )
         return float(np.nan_to_num(fitness.violation[0] or -fitness.score[0], nan=FAILED))
 
     genes = {
@@ -126,7 +129,7 @@ def _coco(family: str, function: int, dimension: int, run: int) -> Problem:
         whole = i < problem.number_of_integer_variables
         genes[f"x{i}"] = {"low": int(low), "high": int(high), "integer": True} if whole else {"low": low, "high": high}
 
-    def loss(genome: Params, _: Any = suite) -> float:  # The problem lives only as long as its suite.
+    def loss(genome: Params, _: int = 0, owner: Any = suite) -> float:  # The problem lives only as long as its suite.
         return float(problem([genome[name] for name in genes]))
 
     return Problem(genes, loss, repeats=501 if family == "bbob-noisy" else 1)
@@ -146,7 +149,7 @@ def _surrogate(folder: Path, task: str) -> Problem:
     for condition in space["conditions"]:
         genes[condition["child"]]["when"] = {condition["parent"]: condition.get("values") or [condition["value"]]}
 
-    def loss(genome: Params) -> float:
+    def loss(genome: Params, _: int = 0) -> float:
         values = fixed | active(genes, genome)
         inputs = {
             "x_cat": np.array([[codes[name][values[name]] for name in scenario.categories.split()]], np.int32),

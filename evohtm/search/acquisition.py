@@ -3,8 +3,7 @@
 import moocore
 import numpy as np
 
-from evohtm.genes import Genes
-from evohtm.objectives import Fitness
+from evohtm.search.history import Sample
 from evohtm.search.operators import Box, survivors
 from evohtm.search.score_model import ENOUGH_FEASIBLE, ScoreModel, typical
 from evohtm.search.surrogate import MetricModel
@@ -24,12 +23,13 @@ MARGIN = 1.0
 class Constraints:
     """Models the margin to the constraints apart from the score, since the best genome may lie on their edge."""
 
-    def __init__(self, genes: Genes, points: np.ndarray, fitness: Fitness) -> None:
+    def __init__(self, sample: Sample) -> None:
+        fitness = sample.fitness
         known = ~np.isnan(fitness.score) | (fitness.violation > 0)
         self.model = None
         if fitness.violation.any() and fitness.feasible.sum() >= ENOUGH_FEASIBLE:
             margins = fitness.margin[known]
-            self.model = MetricModel(genes.features, points[known], np.arcsinh(margins / typical(np.abs(margins))))
+            self.model = MetricModel(sample.take(known), np.arcsinh(margins / typical(np.abs(margins))))
 
     def penalty(self, points: np.ndarray, caution: float = MARGIN) -> np.ndarray:
         """Return a penalty for points that are expected within `caution` deviations of noise from a bound."""
@@ -41,9 +41,9 @@ class Constraints:
 class WeightedScreen:
     """Rates offspring by the score. Parents are the best by the model, so that one lucky trial does not rule."""
 
-    def __init__(self, genes: Genes, points: np.ndarray, fitness: Fitness, constraints: Constraints) -> None:
-        self.model, self.constraints = ScoreModel(genes, points, fitness), constraints
-        ranked = points[np.argsort(-self.acquisition(points, 0), kind="stable")]
+    def __init__(self, sample: Sample, constraints: Constraints) -> None:
+        self.model, self.constraints = ScoreModel(sample), constraints
+        ranked = sample.points[np.argsort(-self.acquisition(sample.points, 0), kind="stable")]
         self.parents, squares = ranked[:PARENTS], (ranked[:LEADERS] - ranked[0]) ** 2
         self.spread = np.sqrt(squares.mean(axis=0)) + np.sqrt(squares.mean()) / 4
         """How far, gene by gene, the other leaders stray from the best."""
@@ -66,7 +66,8 @@ class WeightedScreen:
 class ParetoScreen:
     """Rates offspring by how far they push the front out, with a model per objective. Parents are NSGA-II's."""
 
-    def __init__(self, genes: Genes, points: np.ndarray, fitness: Fitness, constraints: Constraints) -> None:
+    def __init__(self, sample: Sample, constraints: Constraints) -> None:
+        points, fitness = sample.points, sample.fitness
         feasible, scored = fitness.feasible, ~np.isnan(fitness.score)
         merits = fitness.merits[feasible]
         front = merits[moocore.is_nondominated(merits, maximise=True)]
@@ -75,7 +76,7 @@ class ParetoScreen:
         extent = np.where(extent > 0, extent, np.where(merits.std(axis=0) > 0, merits.std(axis=0), 1))
         scaled = ((fitness.merits - front.max(axis=0)) / extent).clip(-3, 1)
         self.front = self._measured_front = (front - front.max(axis=0)) / extent
-        self.models = [MetricModel(genes.features, points[scored], column[scored]) for column in scaled.T]
+        self.models = [MetricModel(sample.take(scored), column[scored]) for column in scaled.T]
         self.constraints = constraints
         self.parents = points[feasible][survivors(points[feasible], merits, FRONT_PARENTS)]
 

@@ -138,10 +138,11 @@ def pick_finalists(history: History, count: int) -> tuple[list[Params], list[Par
     if np.isnan(history.fitness.score).all():
         return [], []
     rows = np.union1d(best_and_latest(history), history.fitness.ranking()[:count])
-    points, fitness = history.points[rows], history.fitness.take(rows)
+    sample = history.measured(rows)
+    points, fitness = sample.points, sample.fitness
     with repeatable_arithmetic():
-        constraints = Constraints(history.genes, points, fitness)
-        mean, deviation = ScoreModel(history.genes, points, fitness).predict(points)
+        constraints = Constraints(sample)
+        mean, deviation = ScoreModel(sample).predict(points)
 
         def ranked(scores: np.ndarray, margin: float) -> np.ndarray:
             order = np.lexsort((fitness.cost, -scores, constraints.penalty(points, margin), fitness.violation))

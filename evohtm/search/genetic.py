@@ -21,6 +21,9 @@ ATTEMPTS = 8
 class Genetic:
     """Keeps the population, which follows from the finished trials alone."""
 
+    shares_seeds = False
+    """Without a model, nothing could tell a lucky seed from a good generation."""
+
     def __init__(self, space: Space) -> None:
         self.space, self.operators, self.seen = space, Operators(0), 0
         self.points, self.fitness = np.empty((0, len(space.genes))), Fitness.of(space.objectives, [])

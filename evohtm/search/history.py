@@ -1,13 +1,27 @@
 """The finished trials as arrays."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from evohtm.genes import Genes
 from evohtm.objectives import Fitness
 from evohtm.search.stopping import cutoffs, with_estimates
 from evohtm.space import Space
 from evohtm.trial import Trial
+
+
+class Sample(NamedTuple):
+    """The trials that a model learns from."""
+
+    genes: Genes
+    points: np.ndarray
+    seeds: np.ndarray
+    fitness: Fitness
+
+    def take(self, rows: np.ndarray) -> "Sample":
+        return Sample(self.genes, self.points[rows], self.seeds[rows], self.fitness.take(rows))
 
 
 class History:
@@ -43,9 +57,15 @@ class History:
     def generations(self) -> int:
         return self.trials[-1].generation + 1 if self.trials else 0
 
-    def modelled(self, rows: np.ndarray) -> Fitness:
-        """Return some trials' fitness as a model should see it, with an estimate for each that was stopped early."""
-        return with_estimates(self.space, [self.trials[row] for row in rows], self.fitness.take(rows))
+    def measured(self, rows: np.ndarray) -> Sample:
+        """Return some trials as they were measured."""
+        seeds = np.array([self.trials[row].seed for row in rows])
+        return Sample(self.genes, self.points[rows], seeds, self.fitness.take(rows))
+
+    def modelled(self, rows: np.ndarray) -> Sample:
+        """Return some trials with an estimate for each that was stopped early."""
+        sample = self.measured(rows)
+        return sample._replace(fitness=with_estimates(self.space, [self.trials[row] for row in rows], sample.fitness))
 
     def cutoffs(self) -> dict[float, float]:
         """Return, by step, the early value that a new trial must reach to go on."""

@@ -22,6 +22,8 @@ class Offspring:
         self.genomes: list[Params] = []
         self.open_points = self.genes.points([trial.genome for trial in pending])
         """Of the pending trials, and then of the genomes so far."""
+        self.repeats = 0
+        """How many of the genomes, at the end, have been tried before. They need new seeds."""
         self._taken = set(identities(self.open_points))
 
     @property
@@ -58,6 +60,7 @@ class Offspring:
         if self.room and self.history.space.rules:
             self.add(self.history.space.valid_points)
         if self.room:
+            self.repeats = self.room
             best = self.history.fitness.ranking()[: self.size]
             repeats = (
                 [self.history.trials[row].genome for row in best] or self.genomes or [t.genome for t in self.pending]

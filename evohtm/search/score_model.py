@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from evohtm.genes import Genes
 from evohtm.objectives import Fitness
+from evohtm.search.history import Sample
 from evohtm.search.surrogate import Surrogate
 
 ENOUGH_FEASIBLE = 3
@@ -38,7 +38,8 @@ def relative_gaps(fitness: Fitness) -> np.ndarray:
 class ScoreModel:
     """Predicts the score in standard deviations, with the knee and the bowl that explain the trials best."""
 
-    def __init__(self, genes: Genes, points: np.ndarray, fitness: Fitness) -> None:
+    def __init__(self, sample: Sample) -> None:
+        genes, points, seeds, fitness = sample
         self.genes, leader = genes, points[fitness.ranking()[0]]
         self._magnified = np.flatnonzero(genes.linear & (np.abs(leader - 0.5) > 0.5 - AT_BOUND))
         self._bounds, self._mean_radius = leader[self._magnified].round(), self._radii(points).mean()
@@ -50,7 +51,7 @@ class ScoreModel:
         bowls = np.repeat(BOWLS, len(KNEES))
         targets = np.tile((values - values.mean(axis=0)) / units, len(BOWLS))
         targets += np.outer(self._radii(points) - self._mean_radius, bowls)
-        self.surrogate = Surrogate(self._features, points, targets, np.tile(log_jacobians, len(BOWLS)))
+        self.surrogate = Surrogate(self._features, points, seeds, targets, np.tile(log_jacobians, len(BOWLS)))
         self._bowl = bowls[self.surrogate.column]
 
     def _radii(self, points: np.ndarray) -> np.ndarray:

@@ -30,6 +30,9 @@ SURVIVORS = 8
 class Screened:
     """Breeds each trial from the model of its own search: the main one, or a restart."""
 
+    shares_seeds = True
+    """A seed's luck then cancels between trials, and the model learns that luck."""
+
     def __init__(self, history: History) -> None:
         self.restarts, self.operators = Restarts(history), Operators(0)
 
@@ -66,17 +69,17 @@ class Breeder:
 
     def __init__(self, offspring: Offspring, rows: np.ndarray, operators: Operators, local: bool) -> None:
         self.offspring, self.operators, self.local, history = offspring, operators, local, offspring.history
-        self.points, self.fitness = history.points[rows], history.modelled(rows)
-        self.constraints = Constraints(offspring.genes, self.points, self.fitness)
-        self.pareto = history.space.seeks_front and self.fitness.feasible.sum() >= ENOUGH_FEASIBLE
+        self.sample = history.modelled(rows)
+        self.constraints = Constraints(self.sample)
+        self.pareto = history.space.seeks_front and self.sample.fitness.feasible.sum() >= ENOUGH_FEASIBLE
 
     @functools.cached_property
     def by_score(self) -> WeightedScreen:
-        return WeightedScreen(self.offspring.genes, self.points, self.fitness, self.constraints)
+        return WeightedScreen(self.sample, self.constraints)
 
     @functools.cached_property
     def by_front(self) -> ParetoScreen:
-        return ParetoScreen(self.offspring.genes, self.points, self.fitness, self.constraints)
+        return ParetoScreen(self.sample, self.constraints)
 
     def breed(self) -> np.ndarray:
         """Return the next trial as a row, or no row if all offspring are known.
@@ -96,7 +99,7 @@ class Breeder:
         """Return where the offspring that go by the score may lie."""
         if self.local:
             return self.by_score.around_best(RESTART_REACH)
-        if len(self.points) == MAX_VISIBLE and exploration < CAUTIOUS:
+        if len(self.sample.points) == MAX_VISIBLE and exploration < CAUTIOUS:
             return self.by_score.around_best(self.by_score.spread)
         return CUBE
 

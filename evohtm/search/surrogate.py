@@ -11,6 +11,8 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from threadpoolctl import ThreadpoolController
 
+from evohtm.search.history import Sample
+
 FITTING_STEPS = 20
 """The hyperparameters need not be exact, and each step costs a factorisation."""
 LENGTH_SPREAD = 1.0
@@ -42,13 +44,15 @@ def matern(inputs: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 class Kernel(NamedTuple):
-    """A Matérn kernel on `features / lengths @ shear`, plus an unknown mean and noise.
+    """A Matérn kernel on `features / lengths @ shear`, plus an unknown mean, noise, and an offset for each seed.
 
     The shear lets a model follow a ridge that runs across genes, as when only the ratio of two matters.
     """
 
     amplitude: float
     noise: float
+    seed_noise: float
+    """The variance of what a seed adds to all of its trials alike, as when it draws easier data."""
     lengths: np.ndarray
     shear: np.ndarray
     """A matrix, or just 1."""
@@ -56,9 +60,10 @@ class Kernel(NamedTuple):
     def stretch(self, features: np.ndarray) -> np.ndarray:
         return np.dot(features / self.lengths, self.shear)
 
-    def whitener(self, correlations: np.ndarray) -> np.ndarray:
-        """Return the inverse of the Cholesky factor of some trials' covariance."""
+    def whitener(self, correlations: np.ndarray, same_seed: np.ndarray) -> np.ndarray:
+        """Return the inverse of the Cholesky factor of some trials' covariance. `same_seed` covers the first ones."""
         covariance = self.amplitude * correlations + MEAN_VARIANCE
+        covariance[: len(same_seed), : len(same_seed)] += self.seed_noise * same_seed
         covariance.flat[:: len(covariance) + 1] += self.noise
         return lapack.dtrtri(lapack.dpotrf(covariance.T, lower=1, overwrite_a=1)[0], lower=1, overwrite_c=1)[0]
 
@@ -73,13 +78,14 @@ class Posterior:
     comparable. One factorisation serves them all, so the choice among them is nearly free.
     """
 
-    def __init__(self, features: np.ndarray, targets: np.ndarray, log_jacobians: np.ndarray) -> None:
+    def __init__(self, features: np.ndarray, seeds: np.ndarray, targets: np.ndarray, log_jacobians: np.ndarray) -> None:
         self.features, width = features - features.mean(axis=0), features.shape[1]
         self.targets, self.log_jacobians = targets, log_jacobians
-        # A row each for amplitude, noise and the lengths: the usual value, the least and the most.
-        table = [(2, 1e-3, 1e3), (0.03, 1e-6, 1), *[(np.sqrt(width) / 4, 1e-4, 100)] * width]
+        self.same_seed = np.equal.outer(seeds, seeds).astype(float)
+        # A row each for amplitude, both noises and the lengths: the usual value, the least and the most.
+        table = [(2, 1e-3, 1e3), (0.03, 1e-6, 1), (0.003, 1e-7, 10), *[(np.sqrt(width) / 4, 1e-4, 100)] * width]
         self.usual, self.least, self.most = np.log(table).T
-        self.basis = np.column_stack([np.diag([2, 2.5, *[LENGTH_SPREAD] * width]), [0, 0, *[1] * width]])
+        self.basis = np.column_stack([np.diag([2, 2.5, 2.5, *[LENGTH_SPREAD] * width]), [0, 0, 0, *[1] * width]])
         self.sheared = width if width <= MAX_SHEARED else 0
         self.size = self.basis.shape[1] + self.sheared**2
 
@@ -87,7 +93,7 @@ class Posterior:
         scales, entries = coordinates[: self.basis.shape[1]], coordinates[self.basis.shape[1] :]
         values = np.exp((self.usual + self.basis @ scales).clip(self.least, self.most))
         shear = np.eye(size) + SHEAR / size * entries.reshape(size, size) if (size := self.sheared) else 1
-        return Kernel(values[0], values[1], values[2:], np.asarray(shear))
+        return Kernel(values[0], values[1], values[2], values[3:], np.asarray(shear))
 
     def misfits(self, whitener: np.ndarray) -> np.ndarray:
         """Return minus the log likelihood of each column of targets, up to a constant."""
@@ -102,7 +108,7 @@ class Posterior:
         kernel = self.kernel(coordinates)
         scaled, stretched = self.features / kernel.lengths, kernel.stretch(self.features)
         correlations, decay = matern(stretched, stretched)
-        whitener = kernel.whitener(correlations)
+        whitener = kernel.whitener(correlations, self.same_seed)
         misfits, precision = self.misfits(whitener), whitener.T @ whitener
         misfit, weights = -np.logaddexp.reduce(-misfits), precision @ self.targets
 
@@ -110,7 +116,11 @@ class Posterior:
         pull = by_covariance * decay
         by_stretched = 6 * kernel.amplitude * (pull @ stretched - pull.sum(axis=1)[:, None] * stretched)
         by_lengths = -(scaled * np.dot(by_stretched, kernel.shear.T)).sum(axis=0)
-        by_variances = kernel.amplitude * np.vdot(by_covariance, correlations), kernel.noise * by_covariance.trace()
+        by_variances = (
+            kernel.amplitude * np.vdot(by_covariance, correlations),
+            kernel.noise * by_covariance.trace(),
+            kernel.seed_noise * np.vdot(by_covariance, self.same_seed),
+        )
         by_shear = SHEAR / len(by_lengths) * scaled[:, : self.sheared].T @ by_stretched
         gradient = np.concatenate([np.concatenate([by_variances, by_lengths]) @ self.basis, by_shear.ravel()])
         return misfit + coordinates @ coordinates / 2, gradient + coordinates
@@ -127,12 +137,13 @@ class Surrogate:
         self,
         features: Callable[[np.ndarray], np.ndarray],
         points: np.ndarray,
+        seeds: np.ndarray,
         targets: np.ndarray,
         log_jacobians: np.ndarray,
     ) -> None:
-        posterior = Posterior(features(points), targets, log_jacobians)
+        posterior = Posterior(features(points), seeds, targets, log_jacobians)
         self._features, self.kernel = features, posterior.most_probable()
-        self._trials = self._stretch(points)
+        self._trials, self._same_seed = self._stretch(points), posterior.same_seed
         self._condition_on(self._trials)
         self.column = int(np.argmin(posterior.misfits(self._whitener)))
         self._whitened_targets = self._whitener @ targets[:, self.column]
@@ -141,7 +152,7 @@ class Surrogate:
         return self.kernel.stretch(self._features(points))
 
     def _condition_on(self, inputs: np.ndarray) -> None:
-        self._inputs, self._whitener = inputs, self.kernel.whitener(matern(inputs, inputs)[0])
+        self._inputs, self._whitener = inputs, self.kernel.whitener(matern(inputs, inputs)[0], self._same_seed)
 
     def expect(self, pending: np.ndarray) -> None:
         """Take these trials, and no others, as under way. They leave the mean as it is, and remove uncertainty."""
@@ -158,10 +169,11 @@ class Surrogate:
 class MetricModel:
     """A surrogate of some values, which predicts in their own unit."""
 
-    def __init__(self, features: Callable[[np.ndarray], np.ndarray], points: np.ndarray, values: np.ndarray) -> None:
+    def __init__(self, sample: Sample, values: np.ndarray) -> None:
         self.mean, self.unit = values.mean(), values.std() or 1.0
-        self.surrogate = Surrogate(features, points, (values[:, None] - self.mean) / self.unit, np.zeros(1))
-        self.noise = self.unit * np.sqrt(self.surrogate.kernel.noise)
+        targets = (values[:, None] - self.mean) / self.unit
+        self.surrogate = Surrogate(sample.genes.features, sample.points, sample.seeds, targets, np.zeros(1))
+        self.noise = self.unit * np.sqrt(self.surrogate.kernel.noise + self.surrogate.kernel.seed_noise)
         """The standard deviation of one trial's value."""
 
     def predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

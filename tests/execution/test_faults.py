@@ -121,12 +121,12 @@ def test_generations_overlap_and_the_workers_change_nothing():
     body = f"""
         began = time.time()
         time.sleep(random.uniform(0.02, 0.4))
-        pathlib.Path(f"times-{{seed}}").write_text(f"{{began}} {{time.time()}}")
+        pathlib.Path(f"times-{{params['x']:.9f}}-{{params['y']:.9f}}").write_text(f"{{began}} {{time.time()}}")
         {BOWL}
     """
     evohtm.run(project(body), out="many", workers=6, lag=6)
     trials = evohtm.export("many", all=True)
-    began, ended = np.array([np.loadtxt(f"times-{seed}") for seed in trials["seed"]]).T
+    began, ended = np.array([np.loadtxt(f"times-{x:.9f}-{y:.9f}") for x, y in trials[["x", "y"]].to_numpy()]).T
     assert began[trials["generation"] == 2].min() < ended[trials["generation"] == 1].max()
     evohtm.run("space.toml", out="one", workers=1, lag=6)
     assert records("one") == records("many")

@@ -70,3 +70,11 @@ def test_a_run_keeps_to_its_trials_and_can_be_extended_exactly(trials):
     evohtm.run(space, out="whole", trials=50)
     assert records("parts") == records("whole")
     assert evohtm.export("parts").equals(evohtm.export("whole"))
+
+
+def test_new_genomes_share_seeds_and_repeats_have_their_own():
+    optimizer = Optimizer({"genes": {"x": {"choices": list(range(40))}}, "objectives": {"loss": {"goal": "min"}}})
+    for _ in range(64):
+        optimizer.tell(trial := optimizer.ask(), trial.params["x"])
+    assert len({trial.seed for trial in optimizer.trials[:40]}) == 16 + 8 + 2
+    assert len({(trial.params["x"], trial.seed) for trial in optimizer.trials}) == 64

@@ -40,7 +40,8 @@ def test_a_search_that_has_converged_gives_two_trials_in_three_to_restarts():
 
 
 def test_a_search_under_much_noise_keeps_all_its_trials():
-    history, _ = solve(lambda x, rng: {"loss": np.dot(x, x) + rng.normal(0, 0.2)}, space_of(cube(3)), 20)
+    noise = np.random.default_rng(0)  # Not the trial's seed, whose luck would cancel.
+    history, _ = solve(lambda x, _: {"loss": np.dot(x, x) + noise.normal(0, 0.2)}, space_of(cube(3)), 20)
     assert (searches(history) == MAIN).all()
 
 
