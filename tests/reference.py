@@ -39,6 +39,8 @@ class ReferencePooler:
         p, k = self.p, self.p.winners
         excitement = self.excitement(bits, ties)
         columns = excitement.max(axis=0)
+        if p.keep:
+            columns[sorted(self.active, key=lambda c: -columns[c])[: round(k * p.min_stab)]] = np.inf
         winners = self.winners(columns)
 
         won = set(winners.tolist())

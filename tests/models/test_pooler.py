@@ -26,6 +26,8 @@ CASES = {
     "no active input": ({}, 0),
     "no stability": ({"min_stab": 0.0}, 12),
     "full stability": ({"min_stab": 1.0}, 12),
+    "keeping some": ({"keep": True}, 12),
+    "keeping all": ({"keep": True, "min_stab": 1.0}, 12),
     "smallest dec": ({"dec": 1e-5}, 12),
     "no connection at first": ({"thresh": 0.7}, 12),
     "all connected": ({"thresh": 0.0}, 12),
@@ -112,6 +114,16 @@ def test_reset_holds_nothing_over():
     assert len(pooler.step(second)) > pooler.parameters.winners
     pooler.reset()
     assert len(pooler.step(third)) == pooler.parameters.winners
+
+
+def test_rows_that_follow_keep_columns_without_changing_the_pooler():
+    pooler, rows = Pooler(**SMALL | {"min_stab": 0.5}), np.arange(144).reshape(12, 12)
+    follows, alone = np.arange(12) % 4 > 0, pooler.infer(SDRs.from_indices(rows))
+    codes = pooler.infer(SDRs.from_indices(rows), follows=follows)
+    assert np.array_equal(codes[~follows], alone[~follows])
+    assert all(np.isin(codes[row], codes[row - 1]).sum() >= 3 for row in np.flatnonzero(follows))
+    assert np.array_equal(pooler.infer(SDRs.from_indices(rows[6:]), None, follows[6:], codes[5]), codes[6:])
+    assert not pooler.state.clock["active"]
 
 
 def test_a_saved_pooler_goes_on_exactly():

@@ -6,7 +6,7 @@ from evohtm.models.bits import random_word
 from evohtm.models.classifier import Classifier, teach
 from evohtm.models.jit import kernel
 from evohtm.models.pooler.excitation import excite
-from evohtm.models.pooler.inhibition import inhibit, stabilize
+from evohtm.models.pooler.inhibition import inhibit, keep, stabilize
 from evohtm.models.pooler.learning import average, learn
 from evohtm.models.pooler.state import State
 from evohtm.models.sdrs import SDRs, active_bits
@@ -30,6 +30,8 @@ def train(
             continue
         inputs = active_bits(sdrs, row)
         excite(s, inputs, random_word(seed, clock.cycle), active_bits(sdrs, stream[min(i + 1, len(stream) - 1)]))
+        if s.keep:
+            keep(s, s.active, clock.active)
         inhibit(s)
         stabilize(s)
         learn(s, inputs)
@@ -44,13 +46,17 @@ def train(
 
 
 @kernel
-def infer(s: State, sdrs: SDRs, salts: np.ndarray, codes: np.ndarray) -> None:
-    """Write each row's winners into `codes`. Nothing is held and nothing learns."""
+def infer(
+    s: State, sdrs: SDRs, salts: np.ndarray, follows: np.ndarray, previous: np.ndarray, codes: np.ndarray
+) -> None:
+    """Write each row's winners into `codes`, and learn nothing. A row that `follows` keeps `previous` columns."""
     for row in range(len(codes)):
         excite(s, active_bits(sdrs, row), salts[row], active_bits(sdrs, min(row + 1, len(codes) - 1)))
+        if follows[row]:
+            keep(s, previous, s.winners)
         inhibit(s)
         for i in range(s.winners):
-            codes[row, i] = s.chosen[i]
+            codes[row, i] = previous[i] = s.chosen[i]
 
 
 @kernel

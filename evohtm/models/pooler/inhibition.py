@@ -7,6 +7,24 @@ from evohtm.models.jit import step
 from evohtm.models.pooler.state import State
 from evohtm.models.simd import LANES, load, maximum, store
 
+CERTAIN = 0x7F800000
+"""The excitement of a column that is sure to win: the bits of float32's infinity."""
+
+
+@step
+def keep(s: State, previous: np.ndarray, count: int) -> None:
+    """Make the most excited of `count` previous columns win again, as many as `min_stab` asks for.
+
+    This rule is ours. The paper's adds such columns to the winners, so new columns take over within a few cycles.
+    """
+    wanted = min(count, s.stable_winners)
+    if wanted:
+        for i in range(count):
+            s.contenders[i] = previous[i]
+        choose(s, count, wanted, 0)
+        for i in range(wanted):
+            s.excitement[s.chosen[i]] = CERTAIN
+
 
 @step
 def inhibit(s: State) -> None:

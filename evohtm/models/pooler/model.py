@@ -29,7 +29,7 @@ class Pooler(Storable):
     Args:
         seed: Decides the pools, the permanences and the ties.
         parameters: Any of enc_size, init_mean, init_std, alpha, cols, col_sparsity, pool_fraction, dec, inc, thresh,
-            prox_segs and min_stab, as docs/models.md describes them. The defaults are the published values.
+            prox_segs, min_stab and keep, as docs/models.md describes them. The defaults are the published values.
 
     >>> pooler = Pooler(enc_size=100, cols=200, col_sparsity=0.05)
     >>> len(pooler.step([3, 14, 15, 92]))
@@ -85,15 +85,26 @@ class Pooler(Storable):
         with self.workspace.lock:
             cycle.train(self.state, self.tie_seed, sdrs, stream.astype(np.int32, copy=False), classifier, labels, codes)
 
-    def infer(self, sdrs: SDRs, rng: np.random.Generator | None = None) -> np.ndarray:
-        """Return each row's winning columns. Ties fall as `rng` says or, without it, alike for equal rows."""
+    def infer(
+        self,
+        sdrs: SDRs,
+        rng: np.random.Generator | None = None,
+        follows: np.ndarray | None = None,
+        before: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Return each row's winning columns. Ties fall as `rng` says or, without it, alike for equal rows.
+
+        A row that `follows` keeps columns of the row before it, or of the code `before` if it is the first.
+        """
         if rng is None:
             salts = np.empty(sdrs.rows, np.uint64)
             cycle.hash_rows(self.tie_seed, sdrs, salts)
         else:
             salts = rng.integers(2**64, size=sdrs.rows, dtype=np.uint64)
         codes = np.empty((sdrs.rows, self.parameters.winners), np.int32)
-        self.workspace.infer(cycle.infer, self.state, sdrs, salts, codes)
+        follows = np.zeros(sdrs.rows, bool) if follows is None else follows
+        previous = np.arange(codes.shape[1], dtype=np.int32) if before is None else before.copy()
+        self.workspace.infer(cycle.infer, self.state, sdrs, salts, follows, previous, codes)
         return codes
 
     @property

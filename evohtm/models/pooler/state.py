@@ -49,6 +49,7 @@ class PoolerRules(Settings):
 
 class PoolerParameters(PoolerRules):
     enc_size: int = Field(1950, ge=1, le=1_000_000, description="Input bits")
+    keep: bool = Field(False, description="Stable columns displace winners")
 
     @property
     def pool_size(self) -> int:
@@ -62,6 +63,7 @@ class State(NamedTuple):
     prox_segs: int
     winners: int
     stable_winners: int  # round(k × min_stab)
+    keep: bool
     inc: float  # in units
     dec: float  # in units
     thresh: int  # in units
@@ -132,6 +134,7 @@ def assemble(p: PoolerParameters, arrays: Mapping[str, np.ndarray]) -> State:
         p.prox_segs,
         p.winners,
         round(p.winners * p.min_stab),
+        p.keep,
         p.inc * UNITS,
         p.dec * UNITS,
         math.ceil(p.thresh * UNITS),
