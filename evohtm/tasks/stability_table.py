@@ -12,9 +12,9 @@ from evohtm.data.loading import load_dataset
 from evohtm.errors import InputError
 from evohtm.inputs import Metrics, Params
 from evohtm.models.classifier import Classifier
-from evohtm.models.encoder import Encoder, TableParameters
 from evohtm.models.pooler.model import Pooler
 from evohtm.models.pooler.state import PoolerParameters
+from evohtm.models.table.encoder import Encoder, TableParameters
 from evohtm.space import Space
 from evohtm.tasks.base import Experiment
 from evohtm.tasks.stability import MEASURES, ObjectData, PoolerExperiment, cycle_cost, model_megabytes

@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from evohtm.errors import InputError
 from evohtm.models.classifier import Classifier
-from evohtm.models.encoder import Encoder, TableParameters
 from evohtm.models.estimators.base import Estimator
 from evohtm.models.pooler.model import Pooler
 from evohtm.models.scaling import Scales
+from evohtm.models.table.encoder import Encoder, TableParameters
 
 _DEFAULT = TableParameters()
 

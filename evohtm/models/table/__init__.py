@@ -1,0 +1,1 @@
+"""The pooler on rows: features, encoder, training and read-out."""
