@@ -28,6 +28,7 @@ class Pooler(Storable):
 
     Args:
         seed: Decides the pools, the permanences and the ties.
+        fields: For images, the parts of the input that pools lie in. The estimators make them from `radius`.
         parameters: Any of enc_size, init_mean, init_std, alpha, cols, col_sparsity, pool_fraction, dec, inc, thresh,
             prox_segs, min_stab and keep, as docs/models.md describes them. The defaults are the published values.
 
@@ -36,11 +37,16 @@ class Pooler(Storable):
     10
     """
 
-    def __init__(self, *, seed: int | np.random.Generator = 0, **parameters: Any) -> None:
+    def __init__(
+        self, *, seed: int | np.random.Generator = 0, fields: wiring.Fields | None = None, **parameters: Any
+    ) -> None:
         self._allocate(PoolerParameters.parse(parameters))
         p, state, rng = self.parameters, self.state, np.random.default_rng(seed)
         quantiles = np.rint(UNITS * (p.init_mean + p.init_std * _normal_quantiles()).clip(0, 1))
-        wiring.draw_pools(state.pools, p.enc_size, p.pool_size, new_seed(rng))
+        if fields:
+            wiring.draw_local_pools(state.pools, p.cols, fields, p.pool_size, new_seed(rng))
+        else:
+            wiring.draw_pools(state.pools, p.enc_size, p.pool_size, new_seed(rng))
         wiring.draw_permanences(state.permanences.ravel(), quantiles.astype(np.uint16), new_seed(rng))
         wiring.connect(state)
         state.history["frequency"] = p.target_frequency

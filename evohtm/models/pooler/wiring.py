@@ -1,12 +1,40 @@
 """A new pooler's random pools and permanences, and the connections that follow from them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from evohtm.models.bits import ZERO, bit, popcount, random_below, random_word
+from evohtm.models.bits import ONE, ZERO, bit, lowest_bit, popcount, random_below, random_word
 from evohtm.models.jit import kernel
 from evohtm.models.pooler.learning import apply_flips, note_flips
 from evohtm.models.pooler.state import State
-from evohtm.models.simd import LANES, load
+from evohtm.models.simd import LANES, load, round_up
+
+
+class Fields(NamedTuple):
+    """Parts of the input that pools may lie in. Each holds the inputs `origin + offsets`."""
+
+    origins: np.ndarray
+    offsets: np.ndarray
+
+
+def draw_local_pools(pools: np.ndarray, cols: int, fields: Fields, size: int, seed: np.uint64) -> None:
+    """Give each row `size` inputs of its column's field. The columns are spread evenly over the fields."""
+    within = np.empty((len(pools), round_up(len(fields.offsets)) // 64), np.uint64)
+    draw_pools(within, len(fields.offsets), size, seed)
+    origins = fields.origins[np.arange(len(pools)) % cols * len(fields.origins) // cols]
+    _place_pools(within, origins, fields.offsets, pools)
+
+
+@kernel
+def _place_pools(within: np.ndarray, origins: np.ndarray, offsets: np.ndarray, pools: np.ndarray) -> None:
+    for row in range(len(pools)):
+        for word in range(within.shape[1]):
+            left = within[row, word]
+            while left:
+                position = origins[row] + offsets[64 * word + lowest_bit(left)]
+                pools[row, position >> 6] |= bit(position)
+                left &= left - ONE
 
 
 @kernel
