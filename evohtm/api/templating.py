@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from evohtm.data.settings import DIGITS
+from evohtm.data.settings import BUNDLED_TABLES
 from evohtm.inputs import Params, PathLike
 from evohtm.space import Space
 from evohtm.toml_text import toml_value
@@ -14,7 +14,7 @@ from evohtm.toml_text import toml_value
 
 def relative(path: PathLike, file: Path) -> str:
     """Return a path as a space file must write it."""
-    return DIGITS if path == DIGITS else os.path.relpath(Path(path).resolve(), file.resolve().parent)
+    return str(path) if path in BUNDLED_TABLES else os.path.relpath(Path(path).resolve(), file.resolve().parent)
 
 
 def render(template: str, file: Path, **values: Any) -> str:

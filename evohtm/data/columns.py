@@ -72,6 +72,8 @@ class Columns:
         self.labels, self.label_names, self.targets = self._labels()
         self.features = self._features(table.attrs.get("features"), settings.missing is None)
         self.settings = self.settings.guessing(group="", order="", split="", missing={})
+        if not settings.features and "shape" in table.attrs:
+            self.settings = self.settings.guessing(shape=table.attrs["shape"])
         self.settings = self.settings.guessing(sequence=self.settings.group)
 
     def _labelled_rows(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -188,18 +190,11 @@ class Columns:
                 self.settings, self.roles[name] = self.settings.guessing(**{setting: name}), setting
                 self.notes.append(f'Column {name!r} is taken as data.{setting}. If it is not, set data.{setting} = "".')
 
-    def codes(self, role: str) -> np.ndarray | None:
-        """Return the values of a role's column, numbered in the order in which they first appear."""
-        if not (name := getattr(self.settings, role)):
-            return None
-        column = role_column(self.table[name], role)
-        if name not in self.settings.categorical:
-            cells.require_one_spelling(column)
-        return pd.factorize(column)[0].astype(np.int64)
 
-
-def read_new_rows(path: Path, training: DataSettings, layout: Params) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return a table's rows as they are written, and their features as those of the training table were read."""
+def read_new_rows(
+    path: Path, training: DataSettings, layout: Params
+) -> tuple[pd.DataFrame, pd.DataFrame, DataSettings]:
+    """Return a table's rows as written, their features as those of the training table were read, and its settings."""
     own = without_layout(training.model_dump(exclude_none=True)) | {"path": str(path)}
     names, errors = training.features or [], []
     # What could not be guessed for the training table may not be guessable here, and it may have had no header.
@@ -220,7 +215,11 @@ def read_new_rows(path: Path, training: DataSettings, layout: Params) -> tuple[p
                     "without a header it needs all the columns of the training table; the label's may be empty"
                 )
             features = {name: parse_column(_typed(table[column]), settings, name) for name, column in found.items()}
-            return table, pd.DataFrame(features)
+            if training.shape and table.attrs.get("shape", training.shape) != training.shape:
+                raise InputError(
+                    f"its images have the shape {table.attrs['shape']}, and had {training.shape} in training"
+                )
+            return table, pd.DataFrame(features), settings
         except InputError as error:
             errors.append(error)
     raise InputError(f"{path}: {errors[0]}")

@@ -27,6 +27,9 @@ class Rows(NamedTuple):
     targets: np.ndarray  # the labels as numbers, or NaN
     sequences: np.ndarray | None  # None if the rows are no sequence
 
+    def take(self, numbers: np.ndarray) -> "Rows":
+        return Rows(*(None if array is None else array[numbers] for array in self))  # type: ignore[arg-type]
+
 
 class Dataset(NamedTuple):
     """A table with its splits, each of which is the numbers of the rows to train on and of those to measure on."""
@@ -45,14 +48,15 @@ class Dataset(NamedTuple):
     roles: dict[str, str]
     notes: list[str]
 
-    def take(self, numbers: np.ndarray) -> Rows:
-        """Return these rows."""
-        return Rows(*(None if array is None else array[numbers] for array in self.rows))  # type: ignore[arg-type]
+    @property
+    def ordered(self) -> bool:
+        """Whether a row follows from the one before it. The rows of a mere group may be in any order."""
+        return bool(self.settings.order or self.settings.sequence not in ("", self.settings.group))
 
     def splits(self, held_out: bool) -> Iterator[tuple[Rows, Rows]]:
         """Yield the rows to train on and to measure on: once for the test, or for each fold that selects."""
         for training, measured in [self.final] if held_out else self.selection:
-            yield self.take(training), self.take(measured)
+            yield self.rows.take(training), self.rows.take(measured)
 
     def jackknife(self, held_out: bool) -> list[np.ndarray]:
         """Return masks of the test rows, each without one block."""
@@ -62,7 +66,7 @@ class Dataset(NamedTuple):
     def digest(self) -> str:
         """Of what was read, so that saving the same table another way is no change."""
         more = [] if self.settings.folds == "0.1.0" else [self.final[0]]
-        parts = (self.take(numbers) for numbers in (*self.selection[0], self.final[1], *more))
+        parts = (self.rows.take(numbers) for numbers in (*self.selection[0], self.final[1], *more))
         return digest_of(array for rows in parts for array in rows if array is not None)
 
     def describe(self) -> str:

@@ -9,10 +9,10 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
-from evohtm.data import formats
+from evohtm.data import formats, turns
 from evohtm.data.cells import MISSING_SPELLINGS, as_text
 from evohtm.data.layout import guess_layout, split
-from evohtm.data.settings import DIGITS, ROLES, DataSettings, fold
+from evohtm.data.settings import DIGITS, ROLES, TURNS, DataSettings, fold
 from evohtm.errors import InputError
 
 SAMPLE_LINES, SAMPLE_CHARACTERS = 1000, 20_000_000
@@ -22,7 +22,7 @@ _SPARE = "\0"
 
 
 def read_table(settings: DataSettings, folder: Path, verbatim: bool = False) -> tuple[pd.DataFrame, DataSettings]:
-    """Return a file's table, and the settings with its layout filled in. `attrs` may hold "notes" and "features".
+    """Return a file's table, and the settings with its layout filled in. `attrs` may hold "features" and "shape".
 
     Columns of plain numbers are numeric, unless `verbatim` is set or they have a role. The others hold text.
     """
@@ -47,6 +47,8 @@ def _read(settings: DataSettings, folder: Path, scratch: Path, verbatim: bool) -
         from sklearn.datasets import load_digits
 
         table = load_digits(as_frame=True).frame.rename(columns={"target": "digit"})
+    elif settings.path == TURNS:
+        table = formats.table_of_arrays(turns.generate())
     elif (suffix := (path := formats.unpack(folder / settings.path, scratch)).suffix.lower()) in (
         ".npz",
         ".parquet",

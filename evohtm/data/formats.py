@@ -89,8 +89,12 @@ def index_as_columns(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def read_npz(path: Path) -> pd.DataFrame:
-    """Read `X` as the columns x0, x1 and so on, and each other array with a value per row as a column of its name."""
-    arrays = dict(np.load(path, allow_pickle=False))
+    """Read a NumPy archive."""
+    return table_of_arrays(dict(np.load(path, allow_pickle=False)))
+
+
+def table_of_arrays(arrays: dict[str, np.ndarray]) -> pd.DataFrame:
+    """Return `X` as the columns x0, x1 and so on, and each other array with a value per row as a column of its name."""
     if not (inputs := np.atleast_1d(arrays.pop("X", []))).size:
         raise InputError(f"it needs the arrays X and y, and has {', '.join(arrays) or 'none'}")
     if "y" in arrays and arrays["y"].size != len(inputs):
@@ -104,4 +108,6 @@ def read_npz(path: Path) -> pd.DataFrame:
     }
     whole = pd.concat([table, pd.DataFrame(others)], axis=1)
     whole.attrs["features"] = list(table.columns)
+    if inputs.ndim in (3, 4) and inputs.dtype.kind in "biuf":
+        whole.attrs["shape"] = list(inputs.shape[1:])
     return whole

@@ -1,14 +1,16 @@
 """From a space's [data] to a data set, once per search."""
 
+import math
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from evohtm.data import cells, splits, times
+from evohtm.data import splits
 from evohtm.data.columns import Columns
 from evohtm.data.dataset import Dataset, Rows
 from evohtm.data.files import read_table
+from evohtm.data.sequences import Sequences
 from evohtm.data.settings import DataSettings
 from evohtm.errors import InputError
 from evohtm.inputs import Params
@@ -24,40 +26,43 @@ BLOCKS, STRETCHES = 20, 8
 """The jackknife's blocks of test rows. Time is cut into fewer, since neighbouring rows are alike."""
 
 
-def load_dataset(values: Params, folder: Path) -> Dataset:
-    """Read and split the table that `values` describes, guessing whatever they leave open."""
+def load_dataset(values: Params, folder: Path, as_stream: bool = False) -> Dataset:
+    """Read and split the table that `values` describes, guessing whatever they leave open.
+
+    With `as_stream`, the rows stay in their order, and are split one by one, so that each object is in each part.
+    """
     settings = DataSettings.of(values)
+    settings = settings.guessing(group="", order="", sequence="") if as_stream else settings
     try:
-        return _Loader(Columns(*read_table(settings, folder), settings.categorical)).dataset()
+        return _Loader(Columns(*read_table(settings, folder), settings.categorical), as_stream).dataset()
     except InputError as error:
         raise InputError(f"{settings.path}: {error}") from None
 
 
 class _Loader:
-    def __init__(self, columns: Columns) -> None:
-        self.columns, self.settings, self.notes = columns, columns.settings, columns.notes
+    def __init__(self, columns: Columns, as_stream: bool) -> None:
+        self.columns, self.notes, self.as_stream = columns, columns.notes, as_stream
+        self.play = Sequences(columns.table, columns.settings)
+        self.settings, self.groups, self.ranks = self.play.settings, self.play.groups, self.play.ranks
         self.strata = columns.labels * (self.settings.target == "classes")
-        self.groups, self.sequences, self.ranks = columns.codes("group"), columns.codes("sequence"), None
-        if name := self.settings.order:
-            found, form = times.read_times(columns.table[name], self.settings.decimal or ".", self.settings.date_format)
-            self.ranks = found.rank(method="dense").to_numpy()
-            self.settings = self.settings.guessing(date_format=form)
-        if self.groups is not None and self.sequences is not None:  # Each subject may number its recordings anew.
-            self.sequences = pd.factorize(self.groups * (self.sequences.max() + 1) + self.sequences)[0]
         self.units, self.method = self._units()
 
     def _units(self) -> tuple[np.ndarray | None, str]:
         """Return what must stay on one side of a split, or None to split in time, and the method's name."""
         if self.groups is not None:
             return self.groups, "by group"
-        if self.sequences is not None and self.sequences.max() >= splits.FOLDS - 1:
-            return self.sequences, "by sequence"
-        if self.ranks is not None:
+        if (
+            not self.as_stream
+            and (sequences := self.play.sequences) is not None
+            and sequences.max() >= splits.FOLDS - 1
+        ):
+            return sequences, "by sequence"
+        if not self.as_stream and self.ranks is not None:
             return None, "in time order"
         copies = pd.factorize(pd.util.hash_pandas_object(self.columns.features, index=False))[0]
         if (
             MANY_PATTERNS <= copies.max() + 1 < len(copies)
-            and not self.settings.split
+            and (self.as_stream or not self.settings.split)
             and self.settings.folds != "0.1.0"
         ):
             self.notes.append(
@@ -111,32 +116,26 @@ class _Loader:
     def _has_two_classes(self, split: splits.Split) -> bool:
         return all(rows.any() and (np.ptp(self.strata[rows]) or not self.strata.any()) for rows in split)
 
-    def _order(self) -> np.ndarray:
-        """Return the rows in the order of play: sequence by sequence, in time or else as in the file."""
-        keys = [key for key in (self.ranks, self.sequences) if key is not None]
-        if len(keys) == 2 and self.settings.folds != "0.1.0":
-            same, steps = np.diff(keys[1]) == 0, np.diff(keys[0])
-            restarts = np.append(False, same & (steps < 0))
-            repeats = pd.DataFrame(dict(enumerate(keys))).duplicated().mean()
-            if restarts.any() and repeats > 0.25 and (same & (steps > 0)).sum() > 4 * restarts.sum():
-                problem = "starts the clock again within one group; name the column of its recordings as data.sequence"
-                raise cells.fault(self.columns.table[self.settings.order], restarts, problem)
-        return np.lexsort(keys) if keys else np.arange(len(self.strata))
+    def _scales(self, training: np.ndarray) -> Scales:
+        features, shape = self.columns.features, self.settings.shape
+        if not shape:
+            return Scales.fit(features, training)
+        if math.prod(shape) != features.shape[1] or not features.select_dtypes("category").empty:
+            raise InputError(
+                f"data.shape needs {math.prod(shape):,} columns of numbers as features, and there are "
+                f"{features.select_dtypes('number').shape[1]:,} of {features.shape[1]:,}; see data.features"
+            )
+        return Scales.of_pixels(features, training)
 
     def dataset(self) -> Dataset:
-        columns, features, order = self.columns, self.columns.features, self._order()
+        columns, features = self.columns, self.columns.features
+        order = np.arange(len(features)) if self.as_stream and self.ranks is None else self.play.order()
         masks, final_masks = self._splits()
         *selection, (training, test) = ((order[a[order]], order[b[order]]) for a, b in (*masks, final_masks))
         if not selection or not all(map(len, (*selection[0], training, test))):
             raise InputError(f"split {self.method}, there are too few rows to train, select and test; add more")
-        scales = Scales.fit(features, training)
-        in_time = None if self.ranks is None else np.zeros_like(columns.labels)
-        rows = Rows(
-            scales.positions(features),
-            columns.labels,
-            columns.targets,
-            in_time if self.sequences is None else self.sequences,
-        )
+        scales = self._scales(training)
+        rows = Rows(scales.positions(features), columns.labels, columns.targets, self.play.of_rows)
         blocks = (
             np.arange(len(test)) * STRETCHES // len(test)
             if self.units is None

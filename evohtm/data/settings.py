@@ -5,14 +5,13 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from evohtm.errors import InputError
 from evohtm.inputs import Params, Settings, unknown
 
-DIGITS = "sklearn:digits"
-"""A path that stands for the handwritten digits that come with scikit-learn."""
-
+DIGITS, TURNS = BUNDLED_TABLES = "sklearn:digits", "evohtm:turns"
+"""Paths that stand for scikit-learn's handwritten digits, and for a stream of invented objects that turn."""
 
 _LAYOUT = ("sheet", "delimiter", "quote", "decimal", "header_line", "first_line", "date_format")
 ROLES = ("label", "group", "sequence", "order", "split")
@@ -41,6 +40,7 @@ class DataSettings(Settings):
     missing: dict[str, list[str | float]] | list[str | float] | None = None
     categorical: list[str] = Field(default_factory=list)
     features: list[str] | None = Field(None, min_length=1)
+    shape: list[PositiveInt] | None = Field(None, max_length=3)
 
     @model_validator(mode="before")
     @classmethod
@@ -53,6 +53,12 @@ class DataSettings(Settings):
         }
         names = {key: [str(name) for name in lists[key]] for key in ("categorical", "features") if key in lists}
         return given | lists | names | {k: str(given[k]) for k in (*ROLES, "sheet") if type(given.get(k)) is int}
+
+    @model_validator(mode="after")
+    def _check_shape(self) -> Self:
+        if len(self.shape or ()) == 1:
+            raise ValueError("shape is an image's [height, width] or [height, width, colours], or [] for no image")
+        return self
 
     @classmethod
     def of(cls, values: Params) -> Self:
@@ -76,7 +82,7 @@ class SeriesSettings(DataSettings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if key := next((key for key in ("target", "sequence", "split", "folds") if getattr(self, key)), None):
+        if key := next((key for key in ("target", "sequence", "split", "folds", "shape") if getattr(self, key)), None):
             raise ValueError(f"{key} does not apply to a time series; remove it")
         return self
 

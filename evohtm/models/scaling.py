@@ -37,6 +37,18 @@ class Scales(NamedTuple):
                 middle[i] = (values.clip(low[i], high).mean() - low[i]) / span[i]
         return cls(low, span, middle, categories)
 
+    @classmethod
+    def of_pixels(cls, table: pd.DataFrame, rows: np.ndarray | slice = slice(None)) -> Self:
+        """Learn one range for all columns of some rows, so that neighbours stay comparable."""
+        pixels = np.column_stack(
+            [_numbers(name, column.iloc[rows]).astype(np.float32) for name, column in table.items()]
+        )
+        low, high = np.nan_to_num([np.fmin.reduce(pixels, None), np.fmax.reduce(pixels, None)]).tolist()
+        span, ones = high - low or np.nan, np.ones(table.shape[1])
+        return cls(
+            low * ones, span * ones, (np.nan_to_num(pixels, nan=low).mean(axis=0) - low) / span, [[] for _ in ones]
+        )
+
     @property
     def category_counts(self) -> np.ndarray:
         return np.array([len(categories) for categories in self.categories], np.int64)
@@ -55,12 +67,8 @@ class Scales(NamedTuple):
         return positions
 
     def dense(self, positions: np.ndarray) -> np.ndarray:
-        """Return positions as coordinates: categories one-hot, and the mean in place of a missing number."""
-        columns = [
-            column[:, None] == np.arange(count) if count else np.where(np.isnan(column), middle, column)
-            for column, count, middle in zip(positions.T, self.category_counts, self.middle, strict=True)
-        ]
-        return np.nan_to_num(np.column_stack(columns).astype(np.float32))
+        """Return positions as coordinates, with the mean in place of a missing number."""
+        return coordinates(positions, self.category_counts, self.middle)
 
     def contents(self) -> Contents:
         return self._asdict()
@@ -70,6 +78,15 @@ class Scales(NamedTuple):
         scales = cls(**contents)
         require(all(array.shape == (len(scales.categories),) for array in scales[:3]), "scales")
         return scales
+
+
+def coordinates(positions: np.ndarray, category_counts: np.ndarray, middles: np.ndarray) -> np.ndarray:
+    """Return positions with categories one-hot, and its column's middle in place of a missing number."""
+    columns = [
+        column[:, None] == np.arange(count) if count else np.where(np.isnan(column), middle, column)
+        for column, count, middle in zip(positions.T, category_counts, middles, strict=True)
+    ]
+    return np.nan_to_num(np.column_stack(columns).astype(np.float32))
 
 
 def _range(values: np.ndarray) -> tuple[float, float]:

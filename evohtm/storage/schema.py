@@ -41,7 +41,7 @@ MIGRATIONS = {
             json_extract(verdict, '$.generations') * json_extract(record, '$.space.search.population')
         ), '$.generations');
     UPDATE run SET record = json_set(record, '$.space.data', json_patch(
-            '{{"folds": "0.1.0", "group": "", "order": "", "split": "", "missing": {{}}}}',
+            '{{"folds": "0.1.0", "group": "", "order": "", "split": "", "missing": {{}}, "shape": []}}',
             json_extract(record, '$.space.data')
         ))
         WHERE json_type(record, '$.space.data') = 'object'

@@ -45,7 +45,7 @@ def test_no_group_is_split_and_its_rows_are_played_in_time_order():
     table = clean().assign(who=np.arange(60) % 10, at=np.arange(60)[::-1], ratio=np.arange(60)[::-1] / 100)
     data = load(table, group="who", order="at", features=["ratio", "who", "at"])
     assert data.settings.features == ["ratio"]
-    parts = [data.take(rows) for rows in (*data.selection[0], data.final[1])]
+    parts = [data.rows.take(rows) for rows in (*data.selection[0], data.final[1])]
     assert [len(set(rows.sequences)) for rows in parts] == [6, 2, 2]
     assert len({group for rows in parts for group in rows.sequences}) == 10
     assert (np.diff(parts[0].positions.reshape(6, 6), axis=1) > 0).all()
