@@ -12,8 +12,6 @@ SMOOTHING = 0.05
 """What a label's unused column counts as, relative to the mean use of a column."""
 LOGISTIC_PASSES, LOGISTIC_STEPS = 5, 20_000
 """Logistic regression makes at least so many passes and steps."""
-LOGISTIC_RATE = 2.0
-"""The most by which one row changes a label's total, at first."""
 
 
 class Classifier(NamedTuple):
@@ -54,16 +52,17 @@ class Classifier(NamedTuple):
         self.weights[:] = np.where(sizes > 0, uses / sizes.clip(1) + SMOOTHING * codes.shape[1] / cols, 1e-30)
         self.gains[:] = 1
 
-    def fit_logistic(self, codes: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> None:
+    def fit_logistic(self, codes: np.ndarray, labels: np.ndarray, rate: float, rng: np.random.Generator) -> None:
         """Fit a softmax over the labels by stochastic gradient descent, drawing each label equally often.
 
-        Unlike counting, it learns to ignore columns that only go with a label by accident.
+        Unlike counting, it learns to ignore columns that only go with a label by accident. At first, one row
+        changes a label's total by at most `rate`.
         """
         sizes = np.bincount(labels, minlength=len(self.weights))
         chances = 1 / sizes[labels] / np.count_nonzero(sizes)
         rows = rng.choice(len(labels), max(LOGISTIC_PASSES * len(labels), LOGISTIC_STEPS), p=chances)
         logarithms = np.zeros(self.weights.shape[::-1], np.float32)
-        _descend(logarithms, codes, labels, rows, np.empty(len(self.weights), np.float32))
+        _descend(logarithms, codes, labels, rows, rate, np.empty(len(self.weights), np.float32))
         self.weights[:] = np.where(sizes[:, None] > 0, np.exp(logarithms.T.clip(-60, 60)), 1e-30)
         self.gains[:] = 1
 
@@ -108,14 +107,16 @@ def _predict(logarithms: np.ndarray, codes: np.ndarray, totals: np.ndarray, labe
 
 
 @kernel
-def _descend(logarithms: np.ndarray, codes: np.ndarray, labels: np.ndarray, rows: np.ndarray, odds: np.ndarray) -> None:
+def _descend(
+    logarithms: np.ndarray, codes: np.ndarray, labels: np.ndarray, rows: np.ndarray, first_rate: float, odds: np.ndarray
+) -> None:
     for done, row in enumerate(rows):
         highest, summed = odds[add_up(logarithms, codes, row, odds)], 0.0
         for label in range(len(odds)):
             odds[label] = np.exp(max(odds[label] - highest, np.float32(-30)))
             summed += odds[label]
         odds[labels[row]] -= summed
-        rate = np.float32(LOGISTIC_RATE * (1 - done / len(rows)) / codes.shape[1] / summed)
+        rate = np.float32(first_rate * (1 - done / len(rows)) / codes.shape[1] / summed)
         for column in codes[row]:
             for label in range(len(odds)):
                 logarithms[column, label] -= rate * odds[label]

@@ -16,7 +16,11 @@ def by_object(labels: np.ndarray, cycles: int, dwell: int, rng: np.random.Genera
     return rows[firsts[objects] + rng.integers(sizes[objects], size=(len(objects), dwell))].ravel()[:cycles]
 
 
-def in_order(groups: np.ndarray, passes: int) -> np.ndarray:
-    """Show all rows in turn, `passes` times, with a reset wherever a group or a pass starts."""
-    starts = np.flatnonzero(np.append(True, groups[1:] != groups[:-1]))
-    return np.tile(np.insert(np.arange(len(groups), dtype=np.int32), starts, RESET), passes)
+def sequence_starts(rows: int, sequences: np.ndarray | None) -> np.ndarray:
+    """Return whether each row begins a sequence. Without `sequences`, all rows are one."""
+    return np.arange(rows) == 0 if sequences is None else np.append(True, sequences[1:] != sequences[:-1])
+
+
+def in_order(resets: np.ndarray, passes: int) -> np.ndarray:
+    """Show all rows in turn, `passes` times, with a reset before those that `resets` marks."""
+    return np.tile(np.insert(np.arange(len(resets), dtype=np.int32), np.flatnonzero(resets), RESET), passes)

@@ -66,4 +66,4 @@ def test_streams_dwell_on_an_object_or_reset_between_groups():
     stream = ordering.by_object(labels, 600, 3, np.random.default_rng(0))
     assert set(stream) == set(range(5))
     assert (np.ptp(labels[stream].reshape(-1, 3), axis=1) == 0).all()
-    assert ordering.in_order(np.array([4, 4, 1]), 2).tolist() == [-1, 0, 1, -1, 2] * 2
+    assert ordering.in_order(ordering.sequence_starts(3, np.array([4, 4, 1])), 2).tolist() == [-1, 0, 1, -1, 2] * 2

@@ -1,5 +1,7 @@
 """The stability pooler, with its encoder, as a transformer and as a classifier."""
 
+import math
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,14 +15,48 @@ from evohtm.models.classifier import Classifier
 from evohtm.models.estimators.base import Estimator
 from evohtm.models.pooler.model import Pooler
 from evohtm.models.scaling import Scales
-from evohtm.models.table.encoder import Encoder, TableParameters
+from evohtm.models.storage import Contents, nested, part
+from evohtm.models.table.encoder import Encoder
+from evohtm.models.table.features import Features
+from evohtm.models.table.images import guess_shape
+from evohtm.models.table.model import TableModel, code_matrix, pooler_parameters
+from evohtm.models.table.parameters import TableParameters
 
 _DEFAULT = TableParameters()
+_ARGUMENTS = """Args:
+        enc_size: Input bits, shared equally among the columns.
+        enc_sparsity: The share of a column's bits that are on.
+        init_mean, init_std: The normal distribution of new permanences.
+        alpha: The rate of the activity average behind boosting.
+        cols, col_sparsity: The pooler's columns, and the share of them that wins.
+        pool_fraction: The share of the input that a segment can connect to.
+        dec, inc, thresh: The steps of a permanence, and where it connects.
+        prox_segs: Segments per column.
+        min_stab: The target overlap between one cycle's columns and the next's.
+        keep: Whether stable columns take the place of winners, instead of joining them.
+        feature_bits: Input bits for each feature, in place of a share of `enc_size`.
+        encode: With False, features of 0 and 1 go in as they are.
+        play: "rows" in order, "objects" for a label at a time, or "auto" for rows if there are groups.
+        readout: "balanced" counts the trained pooler's columns by label, and "logistic" fits a softmax to them.
+            "paper" learns along with the pooler.
+        readout_rate: The size of the logistic read-out's first steps.
+        passes: Training cycles per row.
+        dwell: Cycles spent on a label at a time.
+        edges, cell: For images, the directions of edges to measure, in cells of so many pixels a side.
+        radius: For images, how many pixels a pool reaches from its centre.
+        window: For sequences, the rows over which running statistics fade.
+        present, spreads, trends, changes: Whether a row sees, beside running means, itself, standard deviations,
+            mean differences and mean absolute differences.
+        stride: The model takes a step every so many rows, and the rows between get the last step's answer.
+        jump: The pooler is reset where the input changes so many times as much as just before.
+        carry: Whether columns are kept from step to step when answering too.
+        random_state: The seed."""
 
 
 class _PoolerEstimator(Estimator):
     parts: ClassVar[dict[str, Any]] = {
         "scales_": Scales,
+        "features_": Features,
         "encoder_": Encoder,
         "pooler_": Pooler,
         "classifier_": Classifier,
@@ -47,31 +83,67 @@ class _PoolerEstimator(Estimator):
         readout: str = _DEFAULT.readout,
         passes: int = _DEFAULT.passes,
         dwell: int = _DEFAULT.dwell,
+        keep: bool = _DEFAULT.keep,
+        feature_bits: int | None = _DEFAULT.feature_bits,
+        readout_rate: float = _DEFAULT.readout_rate,
+        edges: int = _DEFAULT.edges,
+        cell: int = _DEFAULT.cell,
+        radius: float | None = _DEFAULT.radius,
+        window: int = _DEFAULT.window,
+        present: bool = _DEFAULT.present,
+        spreads: bool = _DEFAULT.spreads,
+        trends: bool = _DEFAULT.trends,
+        changes: bool = _DEFAULT.changes,
+        stride: int = _DEFAULT.stride,
+        jump: float | None = _DEFAULT.jump,
+        carry: bool = _DEFAULT.carry,
         random_state: Any = 0,
     ) -> None:
         self._keep(locals())
 
-    def _fit(self, table: pd.DataFrame, labels: np.ndarray | None, groups: Any) -> Self:
+    def _fit(self, table: pd.DataFrame, shape: Sequence[int], labels: np.ndarray | None, groups: Any) -> Self:
         """Build and train the model. Rows without labels can only be played in order."""
         p, rng = TableParameters.parse(self._settings() | ({"play": "rows"} if labels is None else {})), self._rng()
         labels = np.zeros(len(table), np.int64) if labels is None else labels
-        check_consistent_length(table, labels, groups)
-        self.scales_ = Scales.fit(table)
-        self.encoder_ = Encoder(p, self.scales_.category_counts)
-        self.pooler_ = Pooler(seed=rng, **p.pooler(table.shape[1]).model_dump())
-        self.classifier_ = Classifier.new(p.cols, labels.max() + 1, rng)
-        stream = self.encoder_.stream(labels, None if groups is None else np.asarray(groups), rng)
-        self.encoder_.train(self.pooler_, self.classifier_, self._positions(table), stream, labels)
+        check_consistent_length(table, labels)
+        shape = shape or (guess_shape(table.select_dtypes("number").to_numpy(float)) if p.needs_images else ())
+        self.scales_ = Scales.of_pixels(table) if shape else Scales.fit(table)
+        model = TableModel.new(Features(p, self.scales_.category_counts, shape), labels.max() + 1, rng)
+        self.features_, self.encoder_, self.pooler_, self.classifier_ = model
+        model.fit(self._positions(table), labels, _sequences(table, groups), rng)
         return self
 
+    @classmethod
+    def from_contents(cls, contents: Contents) -> Self:
+        if "features_/parameters" not in contents:  # In release 0.1.0, the features were the columns.
+            encoder = Encoder.from_contents(part(contents, "encoder_"))
+            contents = contents | nested(
+                {"features_": Features(encoder.parameters, encoder.category_counts, ()).contents()}
+            )
+        return super().from_contents(contents)
+
     def _parts_agree(self) -> bool:
-        counts, (labels, cols) = self.scales_.category_counts, self.classifier_.weights.shape
+        features, (labels, cols) = self.features_, self.classifier_.weights.shape
         return (
-            np.array_equal(counts, self.encoder_.category_counts)
-            and self.encoder_.parameters.pooler(self.n_features_in_) == self.pooler_.parameters
-            and (len(counts), cols) == (self.n_features_in_, self.pooler_.parameters.cols)
+            np.array_equal(self.scales_.category_counts, features.column_categories)
+            and len(features.column_categories)
+            == self.n_features_in_
+            == math.prod(features.shape or [self.n_features_in_])
+            and np.array_equal(features.category_counts, self.encoder_.category_counts)
+            and features.parameters == self.encoder_.parameters
+            and pooler_parameters(features) == self.pooler_.parameters
+            and cols == self.pooler_.parameters.cols
             and labels <= len(getattr(self, "classes_", range(labels)))
         )
+
+    def _rows(self, X: Any, reset: bool) -> tuple[pd.DataFrame, Sequence[int]]:
+        """Return rows as a table, and their shape if they are images."""
+        X = np.asarray(X) if isinstance(X, list) and X and np.ndim(X[0]) > 1 else X
+        if len(shape := getattr(X, "shape", ())[1:]) not in (2, 3):
+            return self._table(X, reset), ()
+        if not reset and self.features_.shape not in (shape, ()):
+            raise InputError(f"the images have the shape {shape}, and had {self.features_.shape} in training")
+        return self._table(np.reshape(X, (len(X), -1)), reset), shape
 
     def _positions(self, table: pd.DataFrame) -> np.ndarray:
         if self.encoder_.parameters.encode:
@@ -80,9 +152,14 @@ class _PoolerEstimator(Estimator):
             raise InputError("with encode=False, every value must be 0 or 1")
         return table.to_numpy(np.float32)
 
-    def _codes(self, X: Any) -> np.ndarray:
+    def _answer(self, method: Callable[..., np.ndarray], X: Any, groups: Any) -> np.ndarray:
+        """Call one of `TableModel`'s methods on new rows."""
         check_is_fitted(self)
-        return self.encoder_.infer(self.pooler_, self._positions(self._table(X, reset=False)))
+        table, model = (
+            self._rows(X, reset=False)[0],
+            TableModel(self.features_, self.encoder_, self.pooler_, self.classifier_),
+        )
+        return method(model, self._positions(table), _sequences(table, groups))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -90,26 +167,15 @@ class _PoolerEstimator(Estimator):
         return tags
 
 
-class StabilityPooler(OneToOneFeatureMixin, TransformerMixin, _PoolerEstimator):
-    """Turns rows into a sparse matrix of 0s and 1s, with a column for each of the pooler's.
+def _sequences(table: pd.DataFrame, groups: Any) -> np.ndarray | None:
+    check_consistent_length(table, groups)
+    return None if groups is None else np.asarray(groups).ravel()
 
-    Args:
-        enc_size: Input bits, shared equally among the columns.
-        enc_sparsity: The share of a column's bits that are on.
-        init_mean, init_std: The normal distribution of new permanences.
-        alpha: The rate of the activity average behind boosting.
-        cols, col_sparsity: The pooler's columns, and the share of them that wins.
-        pool_fraction: The share of the input that a segment can connect to.
-        dec, inc, thresh: The steps of a permanence, and where it connects.
-        prox_segs: Segments per column.
-        min_stab: The target overlap between one cycle's columns and the next's.
-        encode: With False, features of 0 and 1 go in as they are.
-        play: "rows" in order, "objects" for a label at a time, or "auto" for rows if there are groups.
-        readout: "balanced" counts the trained pooler's columns by label, and "logistic" fits a softmax to them.
-            "paper" learns along with the pooler.
-        passes: Training cycles per row.
-        dwell: Cycles spent on a label at a time.
-        random_state: The seed.
+
+class StabilityPooler(OneToOneFeatureMixin, TransformerMixin, _PoolerEstimator):
+    __doc__ = f"""Turns rows into a sparse matrix of 0s and 1s, with a column for each of the pooler's.
+
+    {_ARGUMENTS}
 
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
@@ -121,15 +187,15 @@ class StabilityPooler(OneToOneFeatureMixin, TransformerMixin, _PoolerEstimator):
         """Train on the rows `X`. `y` names each row's object and only sets their order. `groups` marks sequences."""
         labels = None if y is None else pd.factorize(np.asarray(y).ravel(), use_na_sentinel=False)[0].astype(np.int64)
         distinct = labels is not None and 2 * labels.max() >= len(labels)  # A quantity names no objects.
-        return self._fit(self._table(X, reset=True), None if distinct else labels, groups)
+        return self._fit(*self._rows(X, reset=True), None if distinct else labels, groups)
 
-    def transform(self, X: Any) -> sparse.csr_array:
-        """Return the code of each row of `X`. Equal rows get equal codes."""
-        codes = np.sort(self._codes(X), axis=1)
-        starts = np.arange(0, codes.size + 1, codes.shape[1], dtype=np.int32)
-        return sparse.csr_array(
-            (np.ones(codes.size), codes.ravel(), starts), (len(codes), self.pooler_.parameters.cols)
-        )
+    def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> sparse.csr_array:
+        """Train on `X`, `y` and `groups` as `fit` does, and return the codes of those rows."""
+        return self.fit(X, y, groups).transform(X, groups)
+
+    def transform(self, X: Any, groups: Any = None) -> sparse.csr_array:
+        """Return the code of each row of `X`. `groups` marks sequences, for a model that looks at a row's past."""
+        return code_matrix(self._answer(TableModel.transform, X, groups), self.pooler_.parameters.cols)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Check `input_features`, and return the names stabilitypooler0, stabilitypooler1 and so on."""
@@ -138,25 +204,9 @@ class StabilityPooler(OneToOneFeatureMixin, TransformerMixin, _PoolerEstimator):
 
 
 class StabilityClassifier(ClassifierMixin, _PoolerEstimator):
-    """The pooler with a classifier on its columns: the model that a search on a table measures.
+    __doc__ = f"""The pooler with a classifier on its columns: the model that a search on a table measures.
 
-    Args:
-        enc_size: Input bits, shared equally among the columns.
-        enc_sparsity: The share of a column's bits that are on.
-        init_mean, init_std: The normal distribution of new permanences.
-        alpha: The rate of the activity average behind boosting.
-        cols, col_sparsity: The pooler's columns, and the share of them that wins.
-        pool_fraction: The share of the input that a segment can connect to.
-        dec, inc, thresh: The steps of a permanence, and where it connects.
-        prox_segs: Segments per column.
-        min_stab: The target overlap between one cycle's columns and the next's.
-        encode: With False, features of 0 and 1 go in as they are.
-        play: "rows" in order, "objects" for a label at a time, or "auto" for rows if there are groups.
-        readout: "balanced" counts the trained pooler's columns by label, and "logistic" fits a softmax to them.
-            "paper" learns along with the pooler.
-        passes: Training cycles per row.
-        dwell: Cycles spent on a label at a time.
-        random_state: The seed.
+    {_ARGUMENTS}
 
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
@@ -166,11 +216,11 @@ class StabilityClassifier(ClassifierMixin, _PoolerEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Train on the rows `X` with the labels `y`. `groups` marks sequences, which are played in order."""
-        table = self._table(X, reset=True)
+        table, shape = self._rows(X, reset=True)
         _, checked = check_X_y(np.zeros((len(table), 1)), y, estimator=self)
-        return self._fit(table, self._labels(checked, reset=True), groups)
+        return self._fit(table, shape, self._labels(checked, reset=True), groups)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the label of each row of `X`."""
-        codes = self._codes(X)
-        return self.classes_[self.classifier_.predict(codes)]
+    def predict(self, X: Any, groups: Any = None) -> np.ndarray:
+        """Return the label of each row of `X`. `groups` marks sequences, for a model that looks at a row's past."""
+        labels = self._answer(TableModel.predict, X, groups)
+        return self.classes_[labels]
