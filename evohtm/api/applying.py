@@ -13,6 +13,7 @@ from evohtm.api.resuming import find_problem
 from evohtm.data.columns import read_new_rows
 from evohtm.data.corpus import read_new_series
 from evohtm.data.frames import save_frame
+from evohtm.data.sequences import Sequences
 from evohtm.errors import InputError, RunError
 from evohtm.inputs import Params, PathLike, plain
 from evohtm.models.jit import announcing_compilation
@@ -121,13 +122,21 @@ def _load(source: SpaceLike) -> tuple[Problem, Params | None, Params]:
 
 def _on_table(experiment: TableExperiment, values: Params, path: Path, settings: Params, observer: Observer) -> Applied:
     dataset = experiment.data
-    rows, features = read_new_rows(path, dataset.settings, settings)
+    rows, features, own = read_new_rows(path, dataset.settings, settings)
+    play = Sequences.of_new_rows(rows, own) if experiment.needs_order(values) else None
+    order, sequences = (play.order(), play.of_rows) if play else (np.arange(len(rows)), None)
     positions = dataset.scales.positions(features)
     for name, column, known in zip(features, features.notna().to_numpy().T, ~np.isnan(positions).T, strict=True):
         if name in dataset.settings.categorical and (new := (column & ~known).sum()):
             observer.note(f"In column {name!r}, {new:,} cells hold a category that training did not tell apart.")
     try:
-        predicted = experiment.predict(values, 0, dataset.take(dataset.order), positions)
+        predicted = experiment.predict(
+            values,
+            0,
+            dataset.rows.take(dataset.order),
+            positions[order],
+            None if sequences is None else sequences[order],
+        )[np.argsort(order)]
     except FloatingPointError as error:
         raise RunError(f"training failed: {error}") from None
     return rows, {"prediction": predicted if experiment.regress else np.array(dataset.label_names, object)[predicted]}

@@ -131,6 +131,13 @@ def model_plot(item: PlotData) -> Chart:
             image = axes.imshow(data, vmin=0, vmax=1, interpolation="none", cmap="magma_r")
             axes.figure.colorbar(image, label="share of columns in common")
             return
+        if item.kind == "pictures":
+            axes.imshow(data, vmin=0, vmax=1, interpolation="none", cmap="gray")
+            axes.set(xticks=[], yticks=[], frame_on=False)
+            return
+        if item.kind == "profiles":
+            _draw_profiles(axes, data)
+            return
         if item.kind == "curves":
             draw_curves(axes, {str(name): column for name, column in data.items()})
         elif item.kind == "alarms":
@@ -148,7 +155,21 @@ def model_plot(item: PlotData) -> Chart:
             axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, columnspacing=1, handlelength=1)
 
     chart = Chart(_file_name(item.title), item.title, data, draw)
+    if item.kind in ("pictures", "profiles"):
+        return chart._replace(size=(9, 4))
     return chart._replace(size=(9, 2.4)) if item.x in ("time", "row") else chart
+
+
+def _draw_profiles(axes: Axes, data: pd.DataFrame) -> None:
+    """Draw a stripe for each row of `data`, whose first column names them in runs."""
+    names, values = data.iloc[:, 0], data.iloc[:, 1:]
+    image = axes.imshow(values.T, vmin=-2, vmax=2, aspect="auto", interpolation="none", cmap="RdBu_r")
+    middles = names.index.to_series().groupby(names, sort=False).mean()
+    axes.set_xticks(
+        middles, map(label, middles.index), rotation=90 * (middles.index.str.len().max() * len(middles) > 90)
+    )
+    axes.set_yticks(range(values.shape[1]), map(label, values.columns))
+    axes.figure.colorbar(image, label="mean of the rows won, in standard deviations")
 
 
 def _draw_alarms(axes: Axes, data: pd.DataFrame) -> None:

@@ -16,7 +16,7 @@ Report = Callable[[float, float], None]
 class PlotData(NamedTuple):
     """Something that a report shows about one genome."""
 
-    kind: Literal["matrix", "curves", "bars", "alarms"]
+    kind: Literal["matrix", "curves", "bars", "alarms", "pictures", "profiles"]
     title: str
     x: str
     y: str

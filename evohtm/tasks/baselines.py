@@ -8,18 +8,19 @@ from sklearn import dummy, ensemble, linear_model, neighbors, neural_network
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from evohtm.data.dataset import Dataset
 from evohtm.inputs import Metrics
 from evohtm.tasks.scoring import table_scores
+from evohtm.tasks.table import Inputs
 from evohtm.thinning import evenly_spaced
 
+MAJORITY = "majority class"
 MAX_ROWS = 20_000
 """Baselines train on at most this many rows, spread evenly, so that their time stays linear."""
 
 
-def measure(data: Dataset, regress: bool, balanced: bool, online_order: np.ndarray | None) -> dict[str, Metrics]:
+def measure(given: Inputs, regress: bool, balanced: bool, online_order: np.ndarray | None) -> dict[str, Metrics]:
     """Return each baseline's metrics. With `balanced`, those that can weigh all classes alike do."""
-    [(training, test)] = data.splits(held_out=True)
+    training, test, dense, jackknife = given
     weights = "balanced" if balanced else None
     if regress:
         models = {
@@ -30,7 +31,7 @@ def measure(data: Dataset, regress: bool, balanced: bool, online_order: np.ndarr
         }
     else:
         models = {
-            "majority class": dummy.DummyClassifier(),
+            MAJORITY: dummy.DummyClassifier(),
             "nearest neighbour": neighbors.KNeighborsClassifier(1),
             "logistic regression": make_pipeline(
                 StandardScaler(), linear_model.LogisticRegression(class_weight=weights, max_iter=300)
@@ -42,17 +43,15 @@ def measure(data: Dataset, regress: bool, balanced: bool, online_order: np.ndarr
         sgd = {"solver": "sgd", "batch_size": 1, "learning_rate_init": 0.02, "momentum": 0, "shuffle": False}
         models["online MLP"] = neural_network.MLPClassifier((64,), max_iter=1, random_state=0, **sgd)
         orders["online MLP"] = online_order
-    inputs, results = data.scales.dense(test.positions), {}
+    inputs, results = dense(test.positions), {}
     for name, model in models.items():
         rows = orders[name][evenly_spaced(len(orders[name]), MAX_ROWS)]
         with (
             warnings.catch_warnings(action="ignore"),
             contextlib.suppress(ValueError),
         ):  # It may not converge, or see one class.
-            model.fit(
-                data.scales.dense(training.positions[rows]), (training.targets if regress else training.labels)[rows]
-            )
+            model.fit(dense(training.positions[rows]), (training.targets if regress else training.labels)[rows])
             results[name] = table_scores(
-                test.targets if regress else test.labels, model.predict(inputs), regress, data.jackknife(held_out=True)
+                test.targets if regress else test.labels, model.predict(inputs), regress, jackknife
             )
     return results

@@ -49,7 +49,9 @@ class LabelledRows(TableExperiment, LearnerExperiment):
         targets = rows.targets[order, None] if self.regress else rows.labels[order, None] == np.arange(self.sizes[1])
         return TrainingSet(self.data.scales.dense(rows.positions[order]), targets.astype(np.float32))
 
-    def predict(self, params: Params, seed: int, training: Rows, positions: np.ndarray) -> np.ndarray:
+    def predict(
+        self, params: Params, seed: int, training: Rows, positions: np.ndarray, sequences: np.ndarray | None = None
+    ) -> np.ndarray:
         p = RowParameters.parse(params)
         outputs = self._training_set(p, training).learned(p, seed).predict(self.data.scales.dense(positions))
         return outputs[:, 0] if self.regress else outputs.argmax(axis=1)

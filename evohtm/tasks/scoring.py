@@ -1,11 +1,15 @@
 """Metrics that compare labels, predictions and codes."""
 
 import statistics
+from collections.abc import Callable
 
 import numpy as np
 
 from evohtm.inputs import Metrics
 from evohtm.trial import Resampled
+
+ONE_SHOT, DRAWS = "one_shot_accuracy", 100
+"""It is the mean over so many draws of the labelled rows."""
 
 
 def class_accuracies(labels: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -30,7 +34,8 @@ def overlaps(codes: np.ndarray, labels: np.ndarray) -> Metrics:
     """
 
     def pairs(values: np.ndarray) -> int:
-        counts = np.unique(values, return_counts=True)[1]
+        dense = values.max() < 10 * values.size
+        counts = np.bincount(values.ravel()) if dense else np.unique(values, return_counts=True)[1]
         return int(counts @ (counts - 1))
 
     rows, k = codes.shape
@@ -39,6 +44,34 @@ def overlaps(codes: np.ndarray, labels: np.ndarray) -> Metrics:
         "intra_overlap": within / max(1, k * pairs_within),
         "inter_overlap": (pairs(codes) - within) / max(1, k * (rows * (rows - 1) - pairs_within)),
     }
+
+
+def step_overlaps(codes: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Return the share of each row's columns that the row before it had too, or NaN where a sequence starts."""
+    both = np.sort(np.hstack([codes, np.roll(codes, 1, axis=0)]), axis=1)
+    return np.where(starts, np.nan, np.count_nonzero(both[:, 1:] == both[:, :-1], axis=1) / codes.shape[1])
+
+
+def one_shot_hits(
+    likeness: Callable[[np.ndarray], np.ndarray], training_labels: np.ndarray, labels: np.ndarray
+) -> np.ndarray:
+    """Return each row's chance of being most like the one labelled row of its own object. Ties share the chance.
+
+    `likeness` takes training rows and returns [row, training row]. The draws are the same for every method.
+    """
+    order = np.argsort(training_labels, kind="stable")
+    objects, firsts, sizes = np.unique(training_labels[order], return_index=True, return_counts=True)
+    draws, total = order[firsts + np.random.default_rng(0).integers(sizes, size=(DRAWS, len(sizes)))], 0.0
+    for some in np.array_split(draws, min(DRAWS, 1 + draws.size * len(labels) // 10**7)):
+        alike = likeness(some.ravel()).reshape(len(labels), *some.shape)
+        best = alike == alike.max(axis=2, keepdims=True)
+        total += ((best & (labels[:, None, None] == objects)).any(axis=2) / best.sum(axis=2)).sum(axis=1)
+    return np.asarray(total) / DRAWS
+
+
+def mean_of_known(values: np.ndarray) -> float:
+    """Return the mean of the values that are not NaN, or 0 if there are none."""
+    return float(np.nansum(values) / max(1, np.count_nonzero(~np.isnan(values))))
 
 
 def mean_of_folds(folds: list[Metrics]) -> Metrics:

@@ -17,29 +17,37 @@ from evohtm.models.pooler.state import PoolerParameters, memory_bytes
 from evohtm.models.sdrs import SDRs, add_random_bits
 from evohtm.space import Space
 from evohtm.tasks.base import Experiment, PlotData
-from evohtm.tasks.scoring import accuracies, mean_of_folds, overlaps
+from evohtm.tasks.scoring import accuracies, mean_of_folds, mean_of_known, overlaps
+from evohtm.thinning import evenly_spaced
 from evohtm.trial import Resampled
 
 MEASURES = ("accuracy", "intra_overlap", "inter_overlap", "synapses")
 MAX_ELEMENTS = 1_000_000
 
 
-class ObjectData(NamedTuple):
-    """One seed's data, as the experiment needs it."""
+class Fold(NamedTuple):
+    """An untrained model, with the rows to train it on and those to measure it on."""
 
-    objects: int
-    teach: Callable[[Pooler, Classifier], None]
+    pooler: Pooler
+    classifier: Classifier
+    teach: Callable[[], None]
     labels: np.ndarray
     """Of the rows to measure on."""
-    codes: Callable[[Pooler], np.ndarray]
+    codes: Callable[[], np.ndarray]
     """The pooler's answer to those rows."""
-    noisy_codes: Callable[[Pooler], np.ndarray] | None = None
+    by_row: Callable[[np.ndarray], dict[str, np.ndarray]]
+    """Given the trained pooler's codes, further metrics as a value for each row. NaN counts for nothing."""
     jackknife: Sequence[np.ndarray] = ()
     """Subsets of those rows to measure on as well."""
+    learned: Callable[[], list[PlotData]] = list
+    """Plots of what the trained columns respond to."""
 
 
 class PoolerExperiment(Experiment):
     """Trains and measures a pooler. Subclasses say on what."""
+
+    compared: ClassVar[Sequence[str]] = MEASURES[:3]
+    """The metrics on which a report compares a genome with its variants."""
 
     def prepare(self, params: Params, announce: Callable[[str], None]) -> None:
         with announcing_compilation(announce):
@@ -52,44 +60,30 @@ class PoolerExperiment(Experiment):
     def pooler_parameters(self, params: Params) -> PoolerParameters:
         return PoolerParameters.pick(params)
 
-    def object_data(self, params: Params, rng: np.random.Generator, held_out: bool) -> Iterator[ObjectData]:
-        """Yield the data of each fold."""
+    def folds(
+        self, params: Params, held_out: bool, data_rng: np.random.Generator, model_rng: np.random.Generator
+    ) -> Iterator[Fold]:
         raise NotImplementedError
 
     def evaluate(self, params: Params, seed: int, held_out: bool) -> Metrics:
-        return mean_of_folds([self._evaluate(params, *fold) for fold in self._start(params, seed, held_out)])
+        folds = self.folds(params, held_out, *np.random.default_rng(seed).spawn(2))
+        return mean_of_folds([self._evaluate(params, fold) for fold in folds])
 
-    def _evaluate(self, params: Params, data: ObjectData, pooler: Pooler, classifier: Classifier) -> Metrics:
-        before, *before_subsets = self._measure(data, pooler, classifier, "_before")
-        data.teach(pooler, classifier)
-        after, *after_subsets = self._measure(data, pooler, classifier)
-        if data.noisy_codes:
-            after["noisy_accuracy"] = float(np.mean(classifier.predict(data.noisy_codes(pooler)) == data.labels))
-        found = after | before | self.known_metrics(params)
-        return Resampled({name: found[name] for name in self.metrics}, map(operator.or_, before_subsets, after_subsets))
-
-    def _start(self, params: Params, seed: int, held_out: bool) -> Iterator[tuple[ObjectData, Pooler, Classifier]]:
-        (data_rng, model_rng), p = np.random.default_rng(seed).spawn(2), self.pooler_parameters(params)
-        for data in self.object_data(params, data_rng, held_out):
-            classifier = Classifier.new(p.cols, data.objects, model_rng)
-            yield data, Pooler(seed=model_rng, **p.model_dump()), classifier
-
-    def _measure(self, data: ObjectData, pooler: Pooler, classifier: Classifier, suffix: str = "") -> list[Metrics]:
-        """Return the metrics on all rows, then on each subset."""
-        codes, synapses, results = data.codes(pooler), pooler.synapses, []
-        predicted = classifier.predict(codes)
-        subsets: list[Any] = [slice(None), *data.jackknife]
-        for rows in subsets:
-            found = accuracies(data.labels[rows], predicted[rows]) | overlaps(codes[rows], data.labels[rows])
-            found |= {"overlap_ratio": found["intra_overlap"] / max(found["inter_overlap"], 1e-9), "synapses": synapses}
-            results.append({name + suffix: value for name, value in found.items()})
-        return results
+    def _evaluate(self, params: Params, fold: Fold) -> Metrics:
+        before = [
+            {f"{name}_before": value for name, value in found.items()} for found in _measure(fold, fold.codes(), {})
+        ]
+        fold.teach()
+        after = _measure(fold, codes := fold.codes(), fold.by_row(codes))
+        found, *subsets = map(operator.or_, before, after)
+        found |= self.known_metrics(params)
+        return Resampled({name: found[name] for name in self.metrics}, subsets)
 
     def plot_data(self, params: Params, seed: int, held_out: bool) -> list[PlotData]:
-        data, pooler, classifier = next(self._start(params, seed, held_out))
-        before = _overlap_matrix("before", data, pooler)
-        data.teach(pooler, classifier)
-        plot_data = [before, _overlap_matrix("after", data, pooler)]
+        fold = next(self.folds(params, held_out, *np.random.default_rng(seed).spawn(2)))
+        before, pooler = _overlap_matrix("before", fold), fold.pooler
+        fold.teach()
+        plot_data = [before, _overlap_matrix("after", fold), *fold.learned()]
         variants: dict[str, Params] = {"recommended": {}}
         if pooler.state.stable_winners:
             variants["no stability"] = {"min_stab": 0.0}
@@ -97,7 +91,7 @@ class PoolerExperiment(Experiment):
             variants["one segment"] = {"prox_segs": 1}
         if len(variants) > 1:
             results = [self.evaluate(params | change, seed, held_out) for change in variants.values()]
-            ablations = {"variant": list(variants)} | {name: [r[name] for r in results] for name in MEASURES[:3]}
+            ablations = {"variant": list(variants)} | {name: [r[name] for r in results] for name in self.compared}
             plot_data.append(PlotData("bars", "Ablations", "", "share", ablations))
         return plot_data
 
@@ -115,10 +109,21 @@ def cycle_cost(p: PoolerParameters, sparsity: float) -> float:
     return 1000 + excitation + 0.06 * p.winners * (1 + p.min_stab) * (p.enc_size / 2 + p.pool_size)
 
 
-def _overlap_matrix(when: str, data: ObjectData, pooler: Pooler) -> PlotData:
-    """Return the overlaps among the codes of the first ten elements of the first ten objects."""
-    rows = np.concatenate([np.flatnonzero(data.labels == label)[:10] for label in np.unique(data.labels)[:10]])
-    codes = data.codes(pooler)[rows]
+def _measure(fold: Fold, codes: np.ndarray, by_row: dict[str, np.ndarray]) -> list[Metrics]:
+    """Return the metrics on all rows, then on each subset."""
+    predicted, synapses, results = fold.classifier.predict(codes), fold.pooler.synapses, []
+    subsets: list[Any] = [slice(None), *fold.jackknife]
+    for rows in subsets:
+        found = accuracies(fold.labels[rows], predicted[rows]) | overlaps(codes[rows], fold.labels[rows])
+        found |= {"overlap_ratio": found["intra_overlap"] / max(found["inter_overlap"], 1e-9), "synapses": synapses}
+        results.append(found | {name: mean_of_known(values[rows]) for name, values in by_row.items()})
+    return results
+
+
+def _overlap_matrix(when: str, fold: Fold) -> PlotData:
+    """Return the overlaps among the codes of up to ten elements of each of the first ten objects."""
+    members = (np.flatnonzero(fold.labels == label) for label in np.unique(fold.labels)[:10])
+    codes = fold.codes()[np.concatenate([rows[evenly_spaced(len(rows), 10)] for rows in members])]
     shared = np.array([np.isin(codes, code).mean(axis=1) for code in codes])
     return PlotData("matrix", f"Overlap {when} training", "element, grouped by object", "element", shared)
 
@@ -150,8 +155,10 @@ class RandomObjects(PoolerExperiment):
     def __init__(self) -> None:
         self.fingerprint = {"experiment": "stability 1"}
 
-    def object_data(self, params: Params, rng: np.random.Generator, held_out: bool) -> Iterator[ObjectData]:
-        p = ObjectParameters.parse(params)
+    def folds(
+        self, params: Params, held_out: bool, data_rng: np.random.Generator, model_rng: np.random.Generator
+    ) -> Iterator[Fold]:
+        p, rng = ObjectParameters.parse(params), data_rng
         labels = np.arange(p.objects * p.elements) // p.elements
         names = np.arange(len(labels))
         if p.alphabet:
@@ -162,12 +169,15 @@ class RandomObjects(PoolerExperiment):
         moved = min(round(on / 5), p.enc_size - on)
         noisy = SDRs.from_indices(add_random_bits(elements, moved, p.enc_size, rng)[:, moved:])
         sdrs, stream = SDRs.from_indices(elements), ordering.by_object(labels, p.cycles, p.dwell, rng)
-        yield ObjectData(
-            p.objects,
-            lambda pooler, classifier: pooler.train(sdrs, stream, classifier, labels),
+        classifier = Classifier.new(p.cols, p.objects, model_rng)
+        pooler = Pooler(seed=model_rng, **self.pooler_parameters(params).model_dump())
+        yield Fold(
+            pooler,
+            classifier,
+            lambda: pooler.train(sdrs, stream, classifier, labels),
             labels,
-            lambda pooler: pooler.infer(sdrs, rng),
-            lambda pooler: pooler.infer(noisy, rng),
+            lambda: pooler.infer(sdrs, rng),
+            lambda _: {"noisy_accuracy": classifier.predict(pooler.infer(noisy, rng)) == labels},
         )
 
     def known_metrics(self, params: Params) -> Metrics:

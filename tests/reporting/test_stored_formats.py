@@ -53,4 +53,5 @@ def test_a_run_of_format_1_on_a_table_goes_on_with_its_own_split_and_read_out(ru
     assert evohtm.export(f"tables/{run}", all=True).head(2).equals(before)
     stored = Run(f"tables/{run}")
     experiment, trial = find_problem(stored.record, stored.folder).experiment, stored.trials[1]
-    assert experiment.evaluate(stored.params(trial.genome), trial.seed, False) == pytest.approx(trial.metrics)
+    again = experiment.evaluate(stored.params(trial.genome), trial.seed, False)
+    assert {name: again[name] for name in trial.metrics} == pytest.approx(trial.metrics)
