@@ -17,7 +17,7 @@ from evohtm.objectives import Objective
 from evohtm.rules import Rule
 
 PAPERS, SERIES = ("stability", "forgetting"), ("anomaly", "forecast")
-BUILT_IN = (*PAPERS, *SERIES)
+BUILT_IN = (*PAPERS, *SERIES, "views")
 RESERVED = ("score", "feasible", "trial", "generation", "seed", "status", "seconds", "confirmed")
 """The columns that exported records have of their own."""
 MAX_POPULATION = 10_000
@@ -188,7 +188,7 @@ class Space(Settings):
     @property
     def has_test_rows(self) -> bool:
         """Whether a built-in experiment keeps some rows of a table or of time series from the search."""
-        return self.experiment in SERIES or (self.data is not None and self.experiment in PAPERS)
+        return self.experiment in SERIES or (self.data is not None and self.experiment in BUILT_IN)
 
     def genome_of(self, params: Mapping[str, Any]) -> Params:
         """Return the genes among some parameters. Raises InputError unless they are a genome of this space."""
