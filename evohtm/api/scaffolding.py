@@ -12,24 +12,19 @@ import pandas as pd
 import tomlkit
 
 from evohtm.api.series_space import for_series
-from evohtm.api.templating import relative, render, written_genes
-from evohtm.data.dataset import Dataset
+from evohtm.api.table_space import for_table
+from evohtm.api.templating import relative, render
 from evohtm.data.frames import save_frame
-from evohtm.data.loading import load_dataset
-from evohtm.data.settings import DIGITS
+from evohtm.data.settings import BUNDLED_TABLES
 from evohtm.errors import InputError
 from evohtm.execution.runner import Resources, open_runner
 from evohtm.inputs import Params, PathLike, flatten, plain, read_bytes, read_text
 from evohtm.observer import Observer
 from evohtm.outputs import write_text
-from evohtm.space import BUILT_IN, RESERVED, SERIES, bundled_spaces, find_space, read_space
+from evohtm.space import BUILT_IN, RESERVED, SERIES, find_space, read_space
 from evohtm.tasks.problem import Problem
 from evohtm.toml_text import toml_lines
 
-TRAINING_CYCLES = 20_000
-"""A table is passed over until about this many rows were shown."""
-MANY_BITS = 32
-"""Fewer binary columns than this are too small an input to go in as they are."""
 _FRACTION = re.compile(
     r"sparsity|densit|frac|prob|perm|percent|momentum|dropout|decay|(?<![a-z])(pct|rate|share|duty|alpha|inc|dec)"
     r"(rement)?(?![a-z])"
@@ -57,7 +52,7 @@ def init(
     Args:
         file: The file to write, which must not exist.
         source: A space to copy, or a Python file to tune. By default "quick". For a time series, "anomaly" or
-            "forecast".
+            "forecast". For a stream of views with one label per object, "views".
         data: A table to learn from: a file, or a data frame, which is saved as CSV beside the space. Time series
             may be a folder.
         label: Its column that names the object or holds the target.
@@ -92,6 +87,8 @@ def init(
         is_series = model and model.experiment in SERIES
         if is_script or (label is None and not is_series and not str(data).lower().endswith(".npz")):
             raise InputError("--data needs --label, the column to learn; with it, --from can only name a space")
+        if model and model.experiment not in BUILT_IN:
+            raise InputError(f"{source}: with --data, --from needs a space of a built-in experiment")
         if windows is not None and not is_series:
             raise InputError("--windows is for time series; add --from anomaly")
         with contextlib.ExitStack() as on_failure:
@@ -103,9 +100,7 @@ def init(
             if model and is_series:
                 text, roles, notes = for_series(file, model, {"path": str(data)} | settings)
             else:
-                dataset = load_dataset({"path": str(data)} | settings, Path())
-                text = _for_data(file, source, relative(str(data), file), dataset)
-                roles, notes = dataset.roles, [*dataset.notes, dataset.describe()]
+                text, roles, notes = for_table(file, model, {"path": str(data)} | settings)
             on_failure.pop_all()
         for note in notes:
             observer.note(note)
@@ -126,44 +121,11 @@ def _copy(file: Path, original: Path) -> str:
         document["experiment"] = relative(original.parent / space.experiment, file)
     if space.command and original.resolve().parent != file.resolve().parent:
         raise InputError(f"{original}: its command runs in its folder, so the copy must go there too")
-    if (path := (space.data or {}).get("path", DIGITS)) != DIGITS:
+    if (path := (space.data or {}).get("path")) and path not in BUNDLED_TABLES:
         document["data"]["path"] = relative(original.parent / path, file)
     if (windows := (space.data or {}).get("windows")) and (original.parent / windows).is_file():
         document["data"]["windows"] = relative(original.parent / windows, file)
     return document.as_string()
-
-
-def _for_data(file: Path, source: PathLike | None, path: str, dataset: Dataset) -> str:
-    """Return a space for a table, with the genes of a bundled one and an encoder that fits the columns."""
-    quantity = dataset.settings.target == "quantity"
-    experiment = read_space(source)[0].experiment if source else "forgetting" if quantity else "stability"
-    if experiment not in BUILT_IN:
-        raise InputError(f"{source}: with --data, --from needs a space of a built-in experiment")
-    regress = experiment == "forgetting" and quantity
-    if not regress:
-        dataset.require_classes()
-    bundled = "digits" if experiment == "stability" else "forgetting" if regress else "digits-incremental"
-    genes = written_genes(read_space(bundled_spaces()[bundled])[0])
-    if experiment == "stability" and dataset.rows.sequences is not None:
-        genes["alpha"]["default"] = 0.005  # In a slowly changing sequence, weak boosting lets a few columns take all.
-    columns = len(dataset.scales.categories)
-    encode = not (dataset.binary and columns >= MANY_BITS)
-    if experiment == "stability" and encode:
-        bits = {"low": max(64, 4 * columns), "high": max(1024, 32 * columns), "default": max(256, 12 * columns)}
-        genes["enc_size"] |= {name: min(size, 1_000_000) for name, size in bits.items()}
-    elif experiment == "stability":
-        del genes["enc_size"], genes["enc_sparsity"]
-    return render(
-        "data.toml",
-        file,
-        experiment=experiment,
-        data=dataset.settings.model_dump(exclude_none=True) | {"path": path},
-        genes=toml_lines(genes),
-        regress=regress,
-        encode=encode,
-        play="objects" if dataset.rows.sequences is None else "rows",
-        passes=min(math.ceil(TRAINING_CYCLES / len(dataset.final[0])), 50 if experiment == "stability" else 16),
-    )
 
 
 def _for_script(file: Path, script: Path, argv: Sequence[str], observer: Observer) -> str:

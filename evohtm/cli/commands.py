@@ -18,6 +18,9 @@ from evohtm.reporting.formats import records
 from evohtm.reporting.run import Run
 from evohtm.storage import store
 
+MANY_COLUMNS = 100
+"""With more, `init` prints one line for each run of columns that have the same role."""
+
 
 def run(set: list[str], **options: Any) -> None:
     _search(evohtm.run, options["out"] if options["resume"] else None, set=_assignments(set), **options)
@@ -124,6 +127,10 @@ def apply(set: list[str], **options: Any) -> None:
 
 def init(file: str, set: list[str], **options: Any) -> None:
     roles = evohtm.init(file, set=_assignments(set), observer=Notes(), **options)
+    if len(roles) > MANY_COLUMNS:  # Such as pixels.
+        runs = roles.groupby(roles["role"].ne(roles["role"].shift()).cumsum())
+        ends = runs["column"].agg(lambda names: " ... ".join(dict.fromkeys(names.iloc[[0, -1]])))
+        roles = runs.first().assign(column=ends)
     if len(roles):
         display.table(roles)
     print(f"Wrote {file}. Edit it as you like, then: evohtm run {shlex.quote(file)}")
