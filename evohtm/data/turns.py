@@ -5,6 +5,8 @@ import numpy as np
 OBJECTS, VIEWS, PIXELS, BALLS = 24, 72, 20, 12
 TURNS = 5
 """How often the stream shows each object, all the way round."""
+NOISE = 0.1
+"""Of a pixel, which keeps the default genome from getting everything right."""
 
 
 def generate() -> dict[str, np.ndarray]:
@@ -25,4 +27,5 @@ def _views(rng: np.random.Generator) -> np.ndarray:
     bulges = np.sqrt((radii**2 - (x - places.real[:, None, None]) ** 2 - (y - heights) ** 2).clip(0))
     nearest = np.where(bulges > 0, places.imag[:, None, None] + bulges, -np.inf).argmax(axis=-1, keepdims=True)
     pixels = np.take_along_axis(shades * bulges / radii, nearest, axis=-1)
-    return np.rint(255 * pixels.reshape(VIEWS, PIXELS, 2, PIXELS, 2).mean(axis=(2, 4))).astype(np.uint8)
+    reduced = pixels.reshape(VIEWS, PIXELS, 2, PIXELS, 2).mean(axis=(2, 4))
+    return np.rint(255 * rng.normal(reduced, NOISE).clip(0, 1)).astype(np.uint8)
