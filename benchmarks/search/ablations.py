@@ -19,7 +19,6 @@ ABLATIONS: dict[str, Params] = {
     "later rounds": {"search.screened.ROUNDS": 1},
     "avoiding open trials": {"search.surrogate.Surrogate.expect": lambda *_: None},
     "small early batches": {"space.EARLY_GENERATIONS": 0},
-    "staying near the leaders": {"search.screened.CAUTIOUS": 0},
     "restarts": {"search.restarts.Restarts._stalled": lambda *_: False},
     "shared seeds": {"search.screened.Screened.shares_seeds": False},
     "the race": {"space.TRIALS_PER_RACE_TRIAL": 10**9},

@@ -10,8 +10,6 @@ from evohtm.search.surrogate import MetricModel
 
 PARENTS, FRONT_PARENTS = 8, 24
 """Breeding starts from the few best trials. A front needs more variety."""
-LEADERS = 16
-"""Their spread sets how far the offspring near the best trial may stray."""
 FRONT_EXPLORATION = 0.5
 """The standard deviations that count as merit on each objective of a front."""
 PENALTY = 10
@@ -43,15 +41,12 @@ class WeightedScreen:
 
     def __init__(self, sample: Sample, constraints: Constraints) -> None:
         self.model, self.constraints = ScoreModel(sample), constraints
-        ranked = sample.points[np.argsort(-self.acquisition(sample.points, 0), kind="stable")]
-        self.parents, squares = ranked[:PARENTS], (ranked[:LEADERS] - ranked[0]) ** 2
-        self.spread = np.sqrt(squares.mean(axis=0)) + np.sqrt(squares.mean()) / 4
-        """How far, gene by gene, the other leaders stray from the best."""
+        self.parents = sample.points[np.argsort(-self.acquisition(sample.points, 0), kind="stable")[:PARENTS]]
 
-    def around_best(self, reach: np.ndarray | float) -> Box:
+    def around_best(self, reach: float) -> Box:
         """Return a box around the best trial. It takes in the next integers, and all choices."""
-        reach = np.where(self.model.genes.categorical, 1, np.maximum(reach, self.model.genes.spacing))
-        return self.parents[0] - reach, self.parents[0] + reach
+        reaches = np.where(self.model.genes.categorical, 1, np.maximum(reach, self.model.genes.spacing))
+        return self.parents[0] - reaches, self.parents[0] + reaches
 
     def acquisition(self, points: np.ndarray, exploration: float) -> np.ndarray:
         """Return how worthwhile each point is, if `exploration` standard deviations count as merit."""

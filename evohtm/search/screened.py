@@ -16,8 +16,6 @@ from evohtm.search.surrogate import repeatable_arithmetic
 
 EXPLORATION = (0, 3, 1.5, 4)
 """Trials take these in turn: so many of the surrogate's standard deviations count as merit."""
-CAUTIOUS = 2
-"""Once the model has had to forget trials, and cliffs with them, trials that explore less stay near the leaders."""
 REMOTE_SAMPLE, RESTART_REACH = 20, 0.15
 """Each of a restart's first trials is the remotest of so many points, and later ones stay this near to its best.
 Free to roam, it would climb the broadest hill again."""
@@ -91,17 +89,9 @@ class Breeder:
         if self.pareto and exploration:
             screen, box, exploration = self.by_front, CUBE, FRONT_EXPLORATION
         else:
-            screen, box = self.by_score, self._box(exploration)
+            screen, box = self.by_score, self.by_score.around_best(RESTART_REACH) if self.local else CUBE
         screen.expect(self.offspring.open_points[-MAX_VISIBLE:])
         return self._evolve(screen.parents, lambda points: screen.acquisition(points, exploration), box)
-
-    def _box(self, exploration: float) -> Box:
-        """Return where the offspring that go by the score may lie."""
-        if self.local:
-            return self.by_score.around_best(RESTART_REACH)
-        if len(self.sample.points) == MAX_VISIBLE and exploration < CAUTIOUS:
-            return self.by_score.around_best(self.by_score.spread)
-        return CUBE
 
     def _evolve(self, parents: np.ndarray, acquisition: Callable[[np.ndarray], np.ndarray], box: Box) -> np.ndarray:
         """Run a few rounds of the genetic algorithm on the model alone, and return the best new point."""
