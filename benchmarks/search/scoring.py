@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 
 CONTESTS = ((50, 50), (100, 100), (200, 200), (100, 200), (50, 200))
 """One method's budget and the other's."""
+TIE = 1e-6
 
 
-def wins(results: pd.DataFrame, method: str, rival: str, budget: int, rival_budget: int) -> float:
+def wins(results: pd.DataFrame, method: str, rival: str, budget: int, rival_budget: int, margin: float = TIE) -> float:
     """Return the share of pairs of runs that a method wins, with ties as half, as a mean over the problems.
 
     COCO's instances differ, so there a run meets only the rival's run on its own instance.
@@ -19,14 +20,16 @@ def wins(results: pd.DataFrame, method: str, rival: str, budget: int, rival_budg
     pairs = results[results["method"] == method].merge(results[results["method"] == rival], on="problem")
     pairs = pairs[(pairs["run_x"] == pairs["run_y"]) | ~pairs["problem"].str.startswith("bbob")]
     own, theirs = pairs[f"{budget}_x"], pairs[f"{rival_budget}_y"]
-    points = (own < theirs).astype(float).mask(np.isclose(own, theirs, rtol=0, atol=1e-6), 0.5)
+    points = (own < theirs).astype(float).mask(np.isclose(own, theirs, rtol=0, atol=margin), 0.5)
     return points[theirs.notna()].groupby(pairs["problem"]).mean().mean()
 
 
-def table_of_wins(results: pd.DataFrame, method: str, rivals: Sequence[str]) -> pd.DataFrame:
+def table_of_wins(
+    results: pd.DataFrame, method: str, rivals: Sequence[str], contests: Sequence[tuple[int, int]], margin: float
+) -> pd.DataFrame:
     rows = {
         rival: {"Runs": str((results["method"] == rival).sum())}
-        | {f"{a}, {b}": f"{wins(results, method, rival, a, b):.0%}" for a, b in CONTESTS}
+        | {f"{a}, {b}": f"{wins(results, method, rival, a, b, margin):.0%}" for a, b in contests}
         for rival in rivals
     }
     return pd.DataFrame(rows).T.rename_axis(f"{method}'s wins against")
