@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from evohtm.models.jit import FEATURES, PROCESSOR, step
-from evohtm.models.simd import emits
+from evohtm.models.simd import Emitter, emits
 
 ZERO, ONE = np.uint64(0), np.uint64(1)
 
@@ -27,6 +27,14 @@ def popcount(_: Any, word: Any) -> Any:
 def lowest_bit(_: Any, word: Any) -> Any:
     """Return the position of the lowest set bit."""
     return emits(types.int64(types.uint64), lambda e: e.builder.cttz(e.values[0], ir.IntType(1)(0)))
+
+
+@intrinsic
+def bit_length(_: Any, word: Any) -> Any:
+    def emit(e: Emitter) -> Any:
+        return e.builder.sub(e.result(64), e.builder.ctlz(e.values[0], ir.IntType(1)(0)))
+
+    return emits(types.int64(types.uint64), emit)
 
 
 @step

@@ -78,10 +78,11 @@ class Emitter:
         first = self.builder.insert_element(empty, self.scalar(position, vector.dtype), _INDEX(0))
         return self.builder.shuffle_vector(first, empty, ir.VectorType(_INDEX, vector.lanes)(None))
 
-    def address(self, pointee: Any) -> Any:
-        """Return the address of the first argument's element that the second argument names."""
-        array = self.context.make_array(self.types[0])(self.context, self.builder, self.values[0])
-        element = self.builder.gep(array.data, [self.scalar(1, types.intp)])
+    def address(self, pointee: Any, unit: Any = None) -> Any:
+        """Return the address in the first argument that the second names, in elements or in another `unit`."""
+        start = self.context.make_array(self.types[0])(self.context, self.builder, self.values[0]).data
+        start = self.builder.bitcast(start, unit.as_pointer()) if unit else start
+        element = self.builder.gep(start, [self.scalar(1, types.intp)])
         return self.builder.bitcast(element, pointee.as_pointer())
 
     def call(self, name: str, *arguments: Any) -> Any:
@@ -97,6 +98,12 @@ def emits(signature: Any, emit: Callable[[Emitter], Any]) -> tuple[Any, Callable
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     return emits(Vector(array.dtype)(array, index), lambda e: e.builder.load(e.address(e.result), align=1))
+
+
+@intrinsic
+def load_bytes(_: Any, array: Any, byte: Any) -> Any:
+    signature = Vector(types.uint8)(array, byte)
+    return emits(signature, lambda e: e.builder.load(e.address(e.result, ir.IntType(8)), align=1))
 
 
 @intrinsic
@@ -151,8 +158,9 @@ def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
 
 
 @intrinsic
-def to_bytes(_: Any, words: Any) -> Any:
-    return emits(Vector(types.uint8)(words), lambda e: e.builder.bitcast(e.values[0], e.result))
+def first_lane(_: Any, vector: Any) -> Any:
+    """Return the first lane as a number. The compiler leaves out the work on the others."""
+    return emits(vector.dtype(vector), lambda e: e.builder.extract_element(e.values[0], _INDEX(0)))
 
 
 @intrinsic

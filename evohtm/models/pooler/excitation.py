@@ -6,20 +6,19 @@ import numpy as np
 
 from evohtm.models.bits import ONE, random_word
 from evohtm.models.jit import step
-from evohtm.models.pooler.overlap import count_overlaps, overlaps
+from evohtm.models.pooler.overlap import byte_digits, count_overlaps, overlaps
 from evohtm.models.pooler.state import State
 from evohtm.models.simd import (
     LANES,
-    WORDS,
+    Vector,
+    first_lane,
     load,
     maximum,
     multiply_add,
     prefetch,
     reinterpret,
-    splat,
     store,
     to_float,
-    where,
 )
 
 SCALE = 2.0**25
@@ -28,26 +27,47 @@ SCALE = 2.0**25
 
 @step
 def excite(s: State, inputs: np.ndarray, salt: np.uint64, upcoming: np.ndarray) -> None:
-    """Fill `excitement` and `best_segment`. The tie-breakers follow from `salt`.
-
-    This is mostly arithmetic, so the connections of the `upcoming` inputs are fetched meanwhile.
-    """
-    byte_digits = count_overlaps(s, inputs)
-    width, words = len(s.excitement), s.connections.shape[1]
+    """Fill `excitement`. The tie-breakers follow from `salt`."""
+    count_overlaps(s, inputs)
     per_log = SCALE / s.log_target
-    idle_boost = math.log(s.clock[0].decay) * per_log
+    s.boosting[0], s.boosting[1] = per_log, math.log(s.clock[0].decay) * per_log
     for segment in range(s.prox_segs):
         s.multipliers[segment] = random_word(salt, segment) | ONE
+    if len(inputs) < 256:  # The usual case gets a copy without the loop over digits, whose vectors fit in registers.
+        excite_columns(s, 1, upcoming)
+    else:
+        excite_columns(s, byte_digits(inputs), upcoming)
+
+
+@step
+def excite_columns(s: State, digits: int, upcoming: np.ndarray) -> None:
+    """Give each column its best segment's excitement. The `upcoming` inputs' connections are fetched meanwhile."""
+    width, words = len(s.excitement), s.connections.shape[1]
     for column in range(0, width, LANES):
-        keys, best, best_segment = load(s.tie_keys, column), splat(np.int32(0)), splat(np.uint8(0))
-        for segment in range(s.prox_segs):
-            slot = segment * width + column
-            boost = multiply_add(load(s.log_frequencies, slot), per_log, idle_boost)
-            tie_breaker = to_float((keys * s.multipliers[segment]) >> 8)  # The product's high bits are random.
-            excitement = reinterpret(multiply_add(overlaps(s, byte_digits, slot), boost, tie_breaker))
-            best_segment, best = where(excitement > best, segment, best_segment), maximum(excitement, best)
-        store(s.excitement, column, best)
-        store(s.best_segment, column, best_segment)
-        for i in range(column // LANES, len(upcoming), width // LANES):
-            for word in range(0, words, WORDS):
-                prefetch(s.connections, upcoming[i] * words + word)
+        store(s.excitement, column, 0)
+    for segment in range(s.prox_segs):
+        for column in range(0, width, LANES):
+            best = maximum(segment_excitement(s, digits, segment, column), load(s.excitement, column))
+            store(s.excitement, column, best)
+            word = (segment * width + column) >> 6
+            for i in range(word & 7, len(upcoming), 8):
+                prefetch(s.connections, upcoming[np.uint64(i)] * words + (word & -8))
+
+
+@step
+def segment_excitement(s: State, digits: int, segment: int, column: int) -> Vector:
+    """Return one segment's excitement in the columns from `column` on. Lanes past the last column mean nothing."""
+    slot = segment * len(s.excitement) + column
+    boost = multiply_add(load(s.log_frequencies, slot), s.boosting[0], s.boosting[1])
+    product = load(s.tie_keys, column) * s.multipliers[np.uint64(segment)]  # Its high bits are random.
+    return reinterpret(multiply_add(overlaps(s, digits, slot), boost, to_float(product >> 8)))
+
+
+@step
+def best_segment(s: State, inputs: np.ndarray, column: int) -> int:
+    """Return the first of a column's most excited segments. Only active columns need it, so `excite` keeps none."""
+    best, highest = 0, 0
+    for segment in range(s.prox_segs):
+        excitement = first_lane(segment_excitement(s, byte_digits(inputs), segment, column))
+        best, highest = segment if excitement > highest else best, max(excitement, highest)
+    return best

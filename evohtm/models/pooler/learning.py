@@ -6,11 +6,12 @@ import numpy as np
 
 from evohtm.models.bits import ONE, ZERO, bit, deposit, extract, lowest_bit, popcount
 from evohtm.models.jit import step
+from evohtm.models.pooler.excitation import best_segment
 from evohtm.models.pooler.overlap import connection_bit
 from evohtm.models.pooler.state import State
 from evohtm.models.simd import LANES, load, prefetch, saturating_add, saturating_subtract, store, where
 
-LOOKAHEAD = 3
+LOOKAHEAD = 2
 """How many segments ahead permanences are fetched, so that memory works while the processor does.
 
 Processors drop requests that come in a burst, so two loops ask for half of a segment each.
@@ -22,6 +23,7 @@ def learn(s: State, inputs: np.ndarray) -> None:
     """Teach the best segment of each active column."""
     count = s.clock[0].active
     for i in range(count):
+        s.learners[i] = best_segment(s, inputs, s.active[i])
         row = learner(s, i)
         prefetch(s.history, row)
         for word in range(0, s.pools.shape[1] + 7, 8):
@@ -42,29 +44,24 @@ def learn(s: State, inputs: np.ndarray) -> None:
 
 @step
 def learner(s: State, i: int) -> int:
-    return s.best_segment[s.active[i]] * s.cols + s.active[i]
+    return s.learners[i] * s.cols + s.active[i]
 
 
 @step
 def learner_slot(s: State, i: int) -> int:
-    return s.best_segment[s.active[i]] * len(s.excitement) + s.active[i]
+    return s.learners[i] * len(s.excitement) + s.active[i]
 
 
 @step
 def find_active_synapses(s: State, row: int, fetch_from: int) -> None:
     """Turn the bit per active input into a bit per synapse, by leaving out what is not in the pool."""
-    position, pending = 0, ZERO
-    for word in range(len(s.input_words)):
+    position, s.synapse_words[0] = 0, ZERO
+    for word, pool in enumerate(s.pools[row]):
         prefetch(s.permanences, fetch_from + (position >> 1))
-        pool = s.pools[row, word]
-        piece, shift = extract(s.input_words[word], pool), position & 63
-        pending |= piece << np.uint64(shift)
-        s.synapse_words[position >> 6] = pending
-        overflow = (piece >> ONE) >> np.uint64(63 - shift)
-        unfinished = np.uint64(((shift + popcount(pool)) >> 6) - 1)  # All ones until the word is full.
-        pending = overflow | (pending & unfinished)
+        piece, shift = extract(s.input_words[np.uint64(word)], pool), position & 63
+        s.synapse_words[np.uint64(position >> 6)] |= piece << np.uint64(shift)
+        s.synapse_words[np.uint64((position >> 6) + 1)] = (piece >> ONE) >> np.uint64(63 - shift)
         position += popcount(pool)
-    s.synapse_words[position >> 6] = pending
 
 
 @step

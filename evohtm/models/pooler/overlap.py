@@ -2,26 +2,28 @@
 
 import numpy as np
 
-from evohtm.models.bits import ZERO
+from evohtm.models.bits import ZERO, bit_length
 from evohtm.models.jit import step
 from evohtm.models.pooler.state import State
-from evohtm.models.simd import WORDS, Vector, load, store, to_bytes, to_float
+from evohtm.models.simd import WORDS, Vector, load, load_bytes, store, to_float
 
 
 @step
-def count_overlaps(s: State, inputs: np.ndarray) -> int:
-    """Leave the counts in `counts`, a byte per slot and base-256 digit. Returns the number of such digits."""
-    digits = 3
-    while len(inputs) >> digits:
-        digits += 1
-    byte_digits, words = (digits + 7) // 8, s.connections.shape[1]
-    for plane in range(0, 8 * byte_digits * words, WORDS):
+def count_overlaps(s: State, inputs: np.ndarray) -> None:
+    """Leave the counts in `counts`, a byte per slot and base-256 digit."""
+    size = 8 * byte_digits(inputs) * s.connections.shape[1]
+    for plane in range(0, size, WORDS):
         store(s.counts, plane, ZERO)
     for first in range(0, len(inputs), 8):
-        add_eight_inputs(s, inputs[first:], digits)
-    for tile in range(0, 8 * byte_digits * words, 8 * WORDS):
+        add_eight_inputs(s, inputs[first:], bit_length(min(first + 8, len(inputs))))
+    for tile in range(0, size, 8 * WORDS):
         transpose(s.counts, tile)
-    return byte_digits
+
+
+@step
+def byte_digits(inputs: np.ndarray) -> int:
+    """Return how many base-256 digits an overlap with these inputs may have."""
+    return (bit_length(len(inputs) | 1) + 7) >> 3
 
 
 @step
@@ -83,10 +85,9 @@ def connection_bit(slot: int) -> int:
 
 
 @step
-def overlaps(s: State, byte_digits: int, slot: int) -> Vector:
-    """Return the counts of one vector of slots."""
-    count = to_float(to_bytes(load(s.counts, slot >> 3)))
-    for digit in range(1, byte_digits):
-        higher = to_bytes(load(s.counts, digit * s.counts.shape[1] + (slot >> 3)))
-        count = count + to_float(higher) * (1 << 8 * digit)
+def overlaps(s: State, digits: int, slot: int) -> Vector:
+    """Return the counts of the slots from `slot` on."""
+    count = to_float(load_bytes(s.counts, slot))
+    for digit in range(1, digits):
+        count = count + to_float(load_bytes(s.counts, 8 * digit * s.counts.shape[1] + slot)) * (1 << 8 * digit)
     return count

@@ -81,9 +81,10 @@ class State(NamedTuple):
 
     # Working space, which means nothing between cycles.
     counts: np.ndarray  # [base-256 digit, word] each slot's count of connected, active inputs
+    boosting: np.ndarray  # the slope and the offset that turn log_frequencies into boosts
     multipliers: np.ndarray  # [segment] odd random numbers
     excitement: np.ndarray  # [column] float32 bit patterns, which sort as the numbers do
-    best_segment: np.ndarray  # [column]
+    learners: np.ndarray  # the best segment of each active column
     contenders: np.ndarray  # columns
     scores: np.ndarray  # their excitement
     chosen: np.ndarray  # columns
@@ -110,9 +111,10 @@ def layout(p: PoolerParameters) -> Layout:
         "active": ((2 * p.winners + 1,), np.int32),
         "clock": ((1,), CLOCK),
         "counts": ((round_up(p.enc_size.bit_length(), 8) // 8, 8 * slot_words), np.uint64),
+        "boosting": ((2,), np.float32),
         "multipliers": ((p.prox_segs,), np.uint32),
         "excitement": ((width,), np.int32),
-        "best_segment": ((width,), np.uint8),
+        "learners": ((2 * p.winners + 1,), np.uint8),
         "contenders": ((width + LANES,), np.int32),
         "scores": ((width + LANES,), np.int32),
         "chosen": ((2 * p.winners + 1,), np.int32),
