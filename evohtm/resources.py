@@ -3,7 +3,6 @@
 import contextlib
 from pathlib import Path
 
-import joblib
 import psutil
 
 from evohtm.errors import InputError
@@ -41,6 +40,8 @@ def _bytes_left(group: Path, version: int) -> int:
 
 def default_workers(megabytes_each: float) -> int:
     """Return how many workers to start: one per core, or as many as fit in memory."""
+    import joblib  # The workers themselves do without it.
+
     return max(1, min(joblib.cpu_count(), int((available_megabytes() - WORKER_MEGABYTES) // megabytes_each)))
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import qmc
 
 from evohtm.inputs import Params
 from evohtm.search.history import History, identities
@@ -56,7 +55,7 @@ class Offspring:
         rng = np.random.default_rng(seed)
         for count in (self.room, EXHAUSTIVE_SAMPLE + self.size):
             if self.room:
-                self.add(self.genes.snap(qmc.LatinHypercube(len(self.genes), seed=rng).random(count)))
+                self.add(self.genes.snap(_latin_hypercube(count, len(self.genes), *rng.spawn(1))))
         if self.room and self.history.space.rules:
             self.add(self.history.space.valid_points)
         if self.room:
@@ -66,3 +65,9 @@ class Offspring:
                 [self.history.trials[row].genome for row in best] or self.genomes or [t.genome for t in self.pending]
             )
             self.genomes += [repeats[place % len(repeats)] for place in range(self.room)]
+
+
+def _latin_hypercube(count: int, width: int, rng: np.random.Generator) -> np.ndarray:
+    """Return what SciPy's would, whose import doubles the time to a search's first trial."""
+    offsets = rng.random((count, width))
+    return (rng.permuted(np.tile(np.arange(1, count + 1), (width, 1)), axis=1).T - offsets) / count
