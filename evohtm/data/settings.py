@@ -18,7 +18,7 @@ ROLES = ("label", "group", "sequence", "order", "split")
 
 
 class DataSettings(Settings):
-    """docs/own-data.md describes each key. What is None has yet to be guessed, and a role of "" has no column."""
+    """docs/tables.md describes each key. What is None has yet to be guessed, and a role of "" has no column."""
 
     path: str
     label: str = "y"
