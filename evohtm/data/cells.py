@@ -58,10 +58,13 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
 
 def as_text(column: pd.Series) -> pd.Series:
     """Return a column as categories of text without outer blanks, in which an empty cell is missing."""
-    codes, cells = pd.factorize(column)
-    tidy = [unicodedata.normalize("NFC", str(cell).strip()) or None for cell in cells.tolist()]
-    places, names = pd.factorize(np.array([*tidy, None], object))
-    return pd.Series(pd.Categorical.from_codes(places[codes], pd.Index(names)), column.index, name=column.name)
+    codes, distinct = pd.factorize(column)
+    cells = distinct.tolist()
+    tidy = [unicodedata.normalize("NFC", str(cell).strip()) or None for cell in cells]
+    if tidy != cells:
+        places, names = pd.factorize(np.array([*tidy, None], object))
+        codes, tidy = places[codes], names.tolist()
+    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(tidy)), column.index, name=column.name)
 
 
 def numbers(column: pd.Series, decimal: str) -> pd.Series | None:

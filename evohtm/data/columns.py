@@ -214,7 +214,9 @@ def read_new_rows(
                 raise InputError(
                     "without a header it needs all the columns of the training table; the label's may be empty"
                 )
-            features = {name: parse_column(_typed(table[column]), settings, name) for name, column in found.items()}
+            features = {
+                name: parse_column(_typed(table[column], settings), settings, name) for name, column in found.items()
+            }
             if training.shape and table.attrs.get("shape", training.shape) != training.shape:
                 raise InputError(
                     f"its images have the shape {table.attrs['shape']}, and had {training.shape} in training"
@@ -225,5 +227,6 @@ def read_new_rows(
     raise InputError(f"{path}: {errors[0]}")
 
 
-def _typed(column: pd.Series) -> pd.Series:
-    return column if column.dtype.kind in "iufM" else cells.as_text(column)
+def _typed(column: pd.Series, settings: DataSettings) -> pd.Series:
+    """Return a column as numbers, dates or tidy text. That of a text file has been tidied already."""
+    return column if column.dtype.kind in "iufM" or settings.first_line else cells.as_text(column)

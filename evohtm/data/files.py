@@ -89,7 +89,8 @@ def _read_text(path: Path, settings: DataSettings, verbatim: bool) -> tuple[pd.D
         _require_whole_rows(path, settings, names, comment)
         raise
     filled, spare = table.notna().any(axis=1), table.pop(_SPARE)
-    breaks = any("\n" in "".join(column.cat.categories) for _, column in table.select_dtypes("category").items())
+    spellings = (column.cat.categories.tolist() for _, column in table.select_dtypes("category").items())
+    breaks = any("\n" in "".join(cells) for cells in spellings)
     if breaks or spare.notna().any() or table.iloc[:, -1][filled].isna().any():
         _require_whole_rows(path, settings, names, comment)
     empty = [name for name in names if name.startswith("unnamed ") and table[name].isna().all()]
@@ -112,7 +113,7 @@ def _read_cells(
             quoting=csv.QUOTE_MINIMAL if settings.quote else csv.QUOTE_NONE,
             decimal=settings.decimal or ".",
             names=names,
-            dtype=dict.fromkeys(text, "category"),
+            dtype=dict.fromkeys(text, object),
             na_values={name: [""] if name in text else MISSING_SPELLINGS for name in names},
             keep_default_na=False,
             skipinitialspace=True,

@@ -6,9 +6,10 @@ import json
 import re
 import types
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pylatexenc.latexencode import unicode_to_latex
 
@@ -18,34 +19,36 @@ from evohtm.reporting.summary import Summary
 from evohtm.toml_text import toml_lines, toml_value
 
 FORMATS = ("csv", "json", "md", "tex", "toml")
+_FORMULA = re.compile(r"(?![-+][\d.,]+([eE][-+]?\d+)?\Z)(\s*[-=+@']|[\t\r])")
+"""What a spreadsheet would run. A signed number is harmless."""
 _NEEDS_A_PACKAGE = re.compile("[«»ÐÞðþĄąĐđĘęĮįŉŊŋŲų]|[^ -ſΑ-Ωα-ω–—‘’“”†•…‰€™←→∑−√∞≈≠≤≥]")  # noqa: RUF001
 
 
-def _columns(table: pd.DataFrame) -> dict[Any, list[Any]]:
-    return {name: column.astype(object).where(column.notna(), None).tolist() for name, column in table.items()}
+def _cells(column: pd.Series) -> list[Any]:
+    return (column.astype(object).where(column.notna(), None) if column.hasnans else column).tolist()
 
 
 def records(table: pd.DataFrame) -> list[dict[Any, Any]]:
     """Return plain Python values, with None for what is missing."""
-    columns = _columns(table)
+    columns = {name: _cells(column) for name, column in table.items()}
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def as_csv(table: pd.DataFrame, typed: bool = True) -> str:
     """Return a table as CSV. Text that looks like a formula, or if `typed` like a number, gets a mark."""
 
-    @functools.cache
-    def marked(text: str) -> str:
-        formula = re.match(r"\s*[-=+@']|[\t\r]", text) and not re.fullmatch(r"[-+][\d.,]+([eE][-+]?\d+)?", text)
-        return TEXT_MARK + text if formula or (typed and parse_value(text) != text) else text
-
     def spell(cell: Any) -> Any:
-        return marked(cell) if isinstance(cell, str) else toml_value(cell) if isinstance(cell, list | dict) else cell
+        if isinstance(cell, str):
+            return TEXT_MARK + cell if _FORMULA.match(cell) or (typed and not_text(cell)) else cell
+        return toml_value(cell) if isinstance(cell, list | dict) else cell
 
-    columns = [
-        [spell(name), *(cells if table[name].dtype.kind in "biuf" else map(spell, cells))]
-        for name, cells in _columns(table).items()
-    ]
+    def spelled(column: pd.Series) -> Iterable[Any]:
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            return np.array([*map(spell, column.cat.categories.tolist()), None], object)[column.cat.codes].tolist()
+        return _cells(column) if column.dtype.kind in "biuf" else map(spell, _cells(column))
+
+    not_text = functools.cache(lambda text: parse_value(text) != text)
+    columns = [[spell(name), *spelled(column)] for name, column in table.items()]
     lines: list[str] = []  # The writer quotes a carriage return only if it is to end lines with one.
     csv.writer(types.SimpleNamespace(write=lines.append)).writerows(zip(*columns, strict=True))
     return "".join(f"{line[:-2]}\n" for line in lines)
