@@ -170,7 +170,9 @@ class Space(Settings):
     def valid_points(self) -> np.ndarray:
         """A fixed sample of the points that meet the rules."""
         points = self.encoding.snap(np.random.default_rng(0).random((RULE_SAMPLE, len(self.genes))))
-        return points[self.valid(points)][:100]
+        early = points[: RULE_SAMPLE // 20]  # These are usually enough, and rules are slow.
+        early = early[self.valid(early)]
+        return (early if len(early) >= 100 else points[self.valid(points)])[:100]
 
     @property
     def default_genome(self) -> Params | None:
