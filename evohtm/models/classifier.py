@@ -68,8 +68,10 @@ class Classifier(NamedTuple):
 
     def predict(self, codes: np.ndarray) -> np.ndarray:
         """Return, for each row of active columns, the label with the largest product of weights."""
-        labels = np.empty(len(codes), np.int64)
-        _predict(np.log(self.weights.T, order="C"), codes, np.empty(len(self.weights), np.float32), labels)
+        labels, weights = np.empty(len(codes), np.int64), self.weights.T
+        if codes.size < len(weights):  # A few rows need the logarithms of their own columns alone.
+            weights, codes = weights[codes.ravel()], np.arange(codes.size, dtype=codes.dtype).reshape(codes.shape)
+        _predict(np.log(weights, order="C"), codes, np.empty(len(self.weights), np.float32), labels)
         return labels
 
 

@@ -53,18 +53,26 @@ class Scales(NamedTuple):
     def category_counts(self) -> np.ndarray:
         return np.array([len(categories) for categories in self.categories], np.int64)
 
-    def positions(self, table: pd.DataFrame) -> np.ndarray:
-        """Return numbers as 0 to 1, clipped, and categories by index. NaN stands for a cell that says nothing."""
+    def positions(self, table: pd.DataFrame | np.ndarray) -> np.ndarray:
+        """Return numbers as 0 to 1, clipped, and categories by index. NaN stands for a cell that says nothing.
+
+        An array must hold finite numbers or NaN, for columns that have no categories.
+        """
+        if isinstance(table, np.ndarray):
+            return self._scaled(table, slice(None))
         positions = np.empty(table.shape, np.float32)
         for i, (name, column) in enumerate(table.items()):
             if self.categories[i]:
                 indices = _category_indices(name, column, self.categories[i])
                 positions[:, i] = np.where((indices >= 0) & (len(self.categories[i]) > 1), indices, np.nan)
-            elif np.isnan(self.span[i]):
-                positions[:, i] = np.nan
             else:
-                positions[:, i] = ((_numbers(name, column) - self.low[i]) / self.span[i]).clip(0, 1)
+                positions[:, i] = np.nan if np.isnan(self.span[i]) else self._scaled(_numbers(name, column), i)
         return positions
+
+    def _scaled(self, numbers: np.ndarray, columns: int | slice) -> np.ndarray:
+        shares = numbers - self.low[columns]
+        shares /= self.span[columns]
+        return shares.clip(0, 1, out=shares).astype(np.float32, order="C")
 
     def dense(self, positions: np.ndarray) -> np.ndarray:
         """Return positions as coordinates, with the mean in place of a missing number."""

@@ -156,3 +156,24 @@ def test_the_logistic_read_out_does_not_count_copies_of_a_weak_feature_four_time
     models = (StabilityClassifier(cols=500, pool_fraction=0.3, readout=name) for name in ("balanced", "logistic"))
     counted, fitted = (balanced_accuracy_score(y[::2], m.fit(X[1::2], y[1::2]).predict(X[::2])) for m in models)
     assert fitted > max(0.9, counted)
+
+
+@pytest.mark.parametrize("model", [StabilityClassifier(cols=300, passes=1), SDRRBFClassifier()], ids=str)
+def test_plain_rows_get_the_answers_of_checked_ones(model):
+    X, y = load_iris(return_X_y=True)
+    checked = model.fit(X, y).predict(X.tolist())
+    assert len(set(checked)) > 1
+    assert [model.predict(row[None]).item() for row in X] == checked.tolist()
+    for wrong, message in ((X[:1, :3], "3 features"), (X[:1] * np.inf, "infinity"), (X[:0], "0 sample")):
+        with pytest.raises(ValueError, match=message):
+            model.predict(wrong)
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    assert (model.fit(frame, y).predict(frame) == checked).all()
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(frame[list("dcba")])
+
+
+def test_a_new_label_in_a_later_partial_fit_is_named():
+    model = SDRRBFClassifier().partial_fit(np.eye(2), np.array([3, 5]))
+    with pytest.raises(InputError, match="the label 4 is new"):
+        model.partial_fit(np.eye(2), np.array([3, 4]))

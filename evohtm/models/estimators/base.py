@@ -64,6 +64,17 @@ class Estimator(Storable, BaseEstimator):
         legacy = isinstance(self.random_state, np.random.RandomState)
         return np.random.default_rng(self.random_state.randint(2**31) if legacy else self.random_state)
 
+    def _plain(self, X: Any) -> np.ndarray | None:
+        """Return rows as an array if the model is fitted and they are finite numbers in the columns that it knows.
+
+        Any others need scikit-learn's checks, which take many times as long as the model does for a row.
+        """
+        names: Any = getattr(self, "feature_names_in_", None)
+        if isinstance(X, pd.DataFrame) and np.array_equal(X.columns, names) and all(k.kind in "iuf" for k in X.dtypes):
+            X, names = X.to_numpy(), None
+        fitted = all(hasattr(self, name) for name in self.parts)
+        return X if fitted and names is None and is_plain(X) and X.shape[1:] == (self.n_features_in_,) else None
+
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
         """Check rows and return them as a data frame. Only a data frame may hold categories."""
         if isinstance(X, pd.DataFrame) and not all(dtype.kind == "f" for dtype in X.dtypes) and len(X):
@@ -76,12 +87,20 @@ class Estimator(Storable, BaseEstimator):
 
     def _labels(self, y: np.ndarray, reset: bool, classes: Any = None) -> np.ndarray:
         """Return each row's index into `classes_`, which is set on `reset`."""
-        check_classification_targets(y)
         if reset:
+            check_classification_targets(y)
             self.classes_ = np.unique(y if classes is None else classes)
-        labels = pd.Index(self.classes_).get_indexer(pd.Index(y))
-        if (labels < 0).any():
+        places = {label: place for place, label in enumerate(self.classes_.tolist())}
+        try:
+            return np.array([places[label] for label in y.tolist()], np.int64)
+        except KeyError as error:
             raise InputError(
-                f"the label {y[labels < 0][0]} is new; give all `classes` in the first call of partial_fit"
-            )
-        return labels.astype(np.int64)
+                f"the label {error.args[0]} is new; give all `classes` in the first call of partial_fit"
+            ) from None
+
+
+def is_plain(values: Any) -> bool:
+    """Return whether something is a NumPy array of numbers that are all finite, in single precision too."""
+    if type(values) is not np.ndarray or not values.size:
+        return False
+    return values.dtype.kind in "iu" or (values.dtype.kind == "f" and float(np.abs(values).max()) < 1e38)

@@ -136,29 +136,26 @@ class _PoolerEstimator(Estimator):
             and labels <= len(getattr(self, "classes_", range(labels)))
         )
 
-    def _rows(self, X: Any, reset: bool) -> tuple[pd.DataFrame, Sequence[int]]:
-        """Return rows as a table, and their shape if they are images."""
-        X = np.asarray(X) if isinstance(X, list) and X and np.ndim(X[0]) > 1 else X
-        if len(shape := getattr(X, "shape", ())[1:]) not in (2, 3):
-            return self._table(X, reset), ()
-        if not reset and self.features_.shape not in (shape, ()):
-            raise InputError(f"the images have the shape {shape}, and had {self.features_.shape} in training")
-        return self._table(np.reshape(X, (len(X), -1)), reset), shape
+    def _training_rows(self, X: Any) -> tuple[pd.DataFrame, Sequence[int]]:
+        rows, shape = _flattened(X)
+        return self._table(rows, reset=True), shape
 
-    def _positions(self, table: pd.DataFrame) -> np.ndarray:
+    def _positions(self, table: pd.DataFrame | np.ndarray) -> np.ndarray:
         if self.encoder_.parameters.encode:
             return self.scales_.positions(table)
-        if not np.isin(table.to_numpy(), (0, 1)).all():
+        if not np.isin(table, (0, 1)).all():
             raise InputError("with encode=False, every value must be 0 or 1")
-        return table.to_numpy(np.float32)
+        return np.asarray(table, np.float32)
 
     def _answer(self, method: Callable[..., np.ndarray], X: Any, groups: Any) -> np.ndarray:
         """Call one of `TableModel`'s methods on new rows."""
-        check_is_fitted(self)
-        table, model = (
-            self._rows(X, reset=False)[0],
-            TableModel(self.features_, self.encoder_, self.pooler_, self.classifier_),
-        )
+        rows, shape = _flattened(X)
+        if (plain := self._plain(rows)) is None:
+            check_is_fitted(self)
+        if shape and self.features_.shape not in (shape, ()):
+            raise InputError(f"the images have the shape {shape}, and had {self.features_.shape} in training")
+        table = self._table(rows, reset=False) if plain is None or any(self.scales_.categories) else plain
+        model = TableModel(self.features_, self.encoder_, self.pooler_, self.classifier_)
         return method(model, self._positions(table), _sequences(table, groups))
 
     def __sklearn_tags__(self) -> Any:
@@ -167,9 +164,19 @@ class _PoolerEstimator(Estimator):
         return tags
 
 
-def _sequences(table: pd.DataFrame, groups: Any) -> np.ndarray | None:
+def _flattened(X: Any) -> tuple[Any, Sequence[int]]:
+    """Return rows as they are or, if they are images, flat and with their shape."""
+    X = np.asarray(X) if isinstance(X, list) and X and np.ndim(X[0]) > 1 else X
+    if len(shape := getattr(X, "shape", ())[1:]) not in (2, 3):
+        return X, ()
+    return np.reshape(X, (len(X), -1)), shape
+
+
+def _sequences(table: pd.DataFrame | np.ndarray, groups: Any) -> np.ndarray | None:
+    if groups is None:
+        return None
     check_consistent_length(table, groups)
-    return None if groups is None else np.asarray(groups).ravel()
+    return np.asarray(groups).ravel()
 
 
 class StabilityPooler(OneToOneFeatureMixin, TransformerMixin, _PoolerEstimator):
@@ -187,7 +194,7 @@ class StabilityPooler(OneToOneFeatureMixin, TransformerMixin, _PoolerEstimator):
         """Train on the rows `X`. `y` names each row's object and only sets their order. `groups` marks sequences."""
         labels = None if y is None else pd.factorize(np.asarray(y).ravel(), use_na_sentinel=False)[0].astype(np.int64)
         distinct = labels is not None and 2 * labels.max() >= len(labels)  # A quantity names no objects.
-        return self._fit(*self._rows(X, reset=True), None if distinct else labels, groups)
+        return self._fit(*self._training_rows(X), None if distinct else labels, groups)
 
     def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> sparse.csr_array:
         """Train on `X`, `y` and `groups` as `fit` does, and return the codes of those rows."""
@@ -216,7 +223,7 @@ class StabilityClassifier(ClassifierMixin, _PoolerEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Train on the rows `X` with the labels `y`. `groups` marks sequences, which are played in order."""
-        table, shape = self._rows(X, reset=True)
+        table, shape = self._training_rows(X)
         _, checked = check_X_y(np.zeros((len(table), 1)), y, estimator=self)
         return self._fit(table, shape, self._labels(checked, reset=True), groups)
 

@@ -7,7 +7,7 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from evohtm.errors import InputError
-from evohtm.models.estimators.base import Estimator
+from evohtm.models.estimators.base import Estimator, is_plain
 from evohtm.models.rbf.network import Network, NetworkParameters
 
 _DEFAULT = NetworkParameters()
@@ -38,9 +38,16 @@ class _NetworkEstimator(Estimator):
             low[:], high[:] = self.input_range
         return (np.minimum(low, 0), np.maximum(high, 1)) if (low == high).all() else (low, high)
 
+    def _checked(self, X: Any, y: Any, reset: bool, **options: bool) -> tuple[np.ndarray, np.ndarray]:
+        if not reset and (plain := self._plain(X)) is not None and is_plain(y) and y.shape == (len(plain),):
+            return plain, y
+        return validate_data(self, X, y, reset=reset, dtype=np.float32, **options)
+
     def _outputs(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        return self.network_.predict(validate_data(self, X, reset=False, dtype=np.float32))
+        if (inputs := self._plain(X)) is None:
+            check_is_fitted(self)
+            inputs = validate_data(self, X, reset=False, dtype=np.float32)
+        return self.network_.predict(inputs)
 
 
 class SDRRBFRegressor(MultiOutputMixin, RegressorMixin, _NetworkEstimator):
@@ -94,7 +101,7 @@ class SDRRBFRegressor(MultiOutputMixin, RegressorMixin, _NetworkEstimator):
         return self._fit(X, y, not hasattr(self, "network_"), 1)
 
     def _fit(self, X: Any, y: Any, reset: bool, passes: int) -> Self:
-        inputs, targets = validate_data(self, X, y, reset=reset, dtype=np.float32, multi_output=True, y_numeric=True)
+        inputs, targets = self._checked(X, y, reset, multi_output=True, y_numeric=True)
         self.flat_ = targets.ndim == 1
         return self._learn(inputs, targets.reshape(len(inputs), -1), reset, passes)
 
@@ -156,7 +163,7 @@ class SDRRBFClassifier(ClassifierMixin, _NetworkEstimator):
         return self._fit(X, y, classes, not hasattr(self, "network_"), 1)
 
     def _fit(self, X: Any, y: Any, classes: Any, reset: bool, passes: int) -> Self:
-        inputs, checked = validate_data(self, X, y, reset=reset, dtype=np.float32)
+        inputs, checked = self._checked(X, y, reset)
         labels = self._labels(checked, reset, classes)
         return self._learn(inputs, labels[:, None] == np.arange(len(self.classes_)), reset, passes)
 

@@ -1,5 +1,6 @@
 """Images as a grid of cells, each with its brightness and the strength of its edges in several directions."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -75,6 +76,7 @@ class Grid(NamedTuple):
         return Fields(origins.ravel(), np.add.outer(first_bits[:side, :side], np.arange(bits)).ravel())
 
 
+@functools.cache
 def _shares(pixels: int, cells: int) -> tuple[np.ndarray, np.ndarray]:
     """Return, for each pixel along one axis, the cell before it, and its weights in that cell and the next."""
     places = ((np.arange(pixels) + 0.5) * cells / pixels - 0.5).clip(0, cells - 1)
