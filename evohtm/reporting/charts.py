@@ -6,7 +6,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 from xml.etree import ElementTree
 
 import matplotlib.style
@@ -14,6 +14,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
 
 from evohtm.outputs import one_line, replacing, write_text
 from evohtm.reporting.formats import as_csv
@@ -46,10 +47,17 @@ class Chart(NamedTuple):
     """Text for the artists whose gid is hover-0, hover-1 and so on."""
     size: tuple[float, float] = (4.4, 3.0)
 
+    @contextlib.contextmanager
+    def _drawn(self) -> Iterator[Figure]:
+        """Lay the chart out once. A figure with a layout engine would be measured twice and drawn twice."""
+        with _figure(self.size, None) as figure:
+            self.draw(figure.add_subplot())
+            TightLayoutEngine(pad=0.4).execute(figure)
+            yield figure
+
     def inline_svg(self) -> str:
         """Return the chart as SVG for a page. Dense clouds of points become an image, which keeps it small."""
-        with _figure(self.size) as figure:
-            self.draw(figure.add_subplot())
+        with self._drawn() as figure:
             for points in figure.findobj(PathCollection):
                 points.set_rasterized(len(points.get_offsets()) > MANY_POINTS)  # type: ignore[arg-type]
             figure.savefig(buffer := io.BytesIO(), format="svg", dpi=150, metadata=dict.fromkeys(_METADATA))
@@ -70,8 +78,7 @@ class Chart(NamedTuple):
 
     def save_image(self, *paths: Path) -> None:
         """Write the chart to each path, in the format of its extension."""
-        with _figure(self.size) as figure:
-            self.draw(figure.add_subplot())
+        with self._drawn() as figure:
             for path in paths:
                 with replacing(path) as draft:
                     figure.savefig(draft, format=path.suffix[1:].lower(), dpi=150)
@@ -81,16 +88,23 @@ _METADATA = ("Creator", "Date", "Format", "Type")
 
 
 @contextlib.contextmanager
-def _figure(size: tuple[float, float]) -> Iterator[Figure]:
+def _figure(size: tuple[float, float], layout: Literal["constrained"] | None) -> Iterator[Figure]:
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # The viewer's own fonts draw the text.
-        yield Figure(size, layout="constrained")
+        yield Figure(size, layout=layout)
 
 
 def label(text: Any) -> str:
     """Return users' text, fit for an axis."""
     line = one_line(str(text))
     return line if len(line) <= 30 else f"{line[:29]}…"
+
+
+def legend_above(axes: Axes, columns: int = 4) -> None:
+    """Put the legend where it can cover no data."""
+    axes.legend(
+        loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns, columnspacing=1, handlelength=1, handletextpad=0.4
+    )
 
 
 def draw_curves(axes: Axes, columns: Mapping[str, Any]) -> None:
@@ -102,7 +116,7 @@ def draw_curves(axes: Axes, columns: Mapping[str, Any]) -> None:
 
 
 def stacked_curves(panels: Mapping[str, Mapping[str, Any]], path: Path) -> None:
-    with _figure((9, 2 * len(panels))) as figure, replacing(path) as draft:
+    with _figure((9, 2 * len(panels)), "constrained") as figure, replacing(path) as draft:
         for axes, (title, columns) in zip(figure.subplots(len(panels), sharex=True), panels.items(), strict=True):
             draw_curves(axes, columns)
             axes.set(title=title, ylim=(-1.3, 1.3))

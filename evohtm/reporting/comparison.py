@@ -79,6 +79,6 @@ def draw_progress(runs: Sequence[Run], path: Path) -> None:
         lines = [axes.step(np.arange(len(curve)) + 1, curve, where="post")[0] for curve in curves]
         axes.set(xlabel="trials", ylabel="best score so far")
         focus(axes, np.concatenate(curves))
-        axes.figure.legend(lines, [label(run.folder) for run in runs], loc="outside right upper")
+        axes.legend(lines, [label(run.folder) for run in runs], loc="upper left", bbox_to_anchor=(1, 1))
 
     Chart("compare", "Progress", pd.DataFrame(), draw, size=(6.4, 3.4)).save_image(path)

@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 
 from evohtm.inputs import Params
 from evohtm.outputs import one_line, show
-from evohtm.reporting.charts import COLOURS, GREY, Chart, draw_curves, label
+from evohtm.reporting.charts import COLOURS, GREY, Chart, draw_curves, label, legend_above
 from evohtm.reporting.formats import records
 from evohtm.reporting.run import Run
 from evohtm.tasks.base import PlotData
@@ -45,7 +45,7 @@ def progress(trials: pd.DataFrame) -> Chart:
         axes.set(xlabel="generation", ylabel="score", xlim=(0.5, data.index.max() + 0.5))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         focus(axes, data.to_numpy().ravel())
-        axes.legend()
+        legend_above(axes)
 
     return Chart("progress", "Score by generation", data.reset_index(), draw)
 
@@ -70,7 +70,7 @@ def fronts(run: Run, trials: pd.DataFrame, best: Params) -> list[Chart]:
                     _plain_ticks(axis, trials[name].max() / trials[name].min())
             goals = {name: f"{label(name)} ({run.space.objectives[name].goal}imised)" for name in (x, y)}
             axes.set(xlabel=goals[x], ylabel=goals[y])
-            axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, handletextpad=0, columnspacing=1)
+            legend_above(axes)
 
         return Chart(_file_name("front", x, y), f"{y} against {x}", front[names], draw, hovers)
 
@@ -152,7 +152,7 @@ def model_plot(item: PlotData) -> Chart:
         if item.x == "time":
             axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
         if len(data.columns) > 2:
-            axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, columnspacing=1, handlelength=1)
+            legend_above(axes)
 
     chart = Chart(_file_name(item.title), item.title, data, draw)
     if item.kind in ("pictures", "profiles"):
