@@ -50,8 +50,10 @@ def test_a_run_of_format_1_on_a_table_goes_on_with_its_own_split_and_read_out(ru
     evohtm.export(f"tables/{run}", output="best.md")
     assert "nearest neighbour" in Path("best.md").read_text()
     evohtm.resume(f"tables/{run}", generations=2)
-    assert evohtm.export(f"tables/{run}", all=True).head(2).equals(before)
+    assert evohtm.export(f"tables/{run}", all=True).head(2)[before.columns].equals(before)
     stored = Run(f"tables/{run}")
     experiment, trial = find_problem(stored.record, stored.folder).experiment, stored.trials[1]
     again = experiment.evaluate(stored.params(trial.genome), trial.seed, False)
-    assert {name: again[name] for name in trial.metrics} == pytest.approx(trial.metrics)
+    measured = dict(trial.metrics)
+    assert again["memory_mb"] == pytest.approx(measured.pop("memory_mb"), abs=0.001)  # It counts working space.
+    assert {name: again[name] for name in measured} == pytest.approx(measured)

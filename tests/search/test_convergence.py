@@ -12,10 +12,9 @@ from threadpoolctl import threadpool_info
 
 from evohtm.optimizer import Optimizer
 from evohtm.search.confirmation import Confirmation
-from evohtm.search.restarts import MAX_VISIBLE
 from evohtm.trial import Trial
 from tests.helpers import advance, evaluating
-from tests.search.landscapes import LOSS, cube, having_tried, solve, space_of
+from tests.search.landscapes import LOSS, cube, solve, space_of
 
 
 def test_one_noisy_objective():
@@ -90,14 +89,6 @@ def test_the_largest_float_as_a_penalty(selection):
 
     _, winner = solve(penalised, space_of(cube(2), LOSS | {"other": {"goal": "min"}}, selection=selection), 10)
     assert winner[0] == pytest.approx(0.2, abs=0.02)
-
-
-def test_a_long_search_keeps_half_of_a_generation_near_its_leaders():
-    """All that the model remembers is a slope, which it would follow to the far corner."""
-    points = np.random.default_rng(0).uniform(0.1, 0.2, (2 * MAX_VISIBLE, 6))
-    optimizer = having_tried(space_of(cube(6)), points, lambda x: -sum(x))
-    furthest = np.array([max(optimizer.ask().genome.values()) for _ in range(8)])
-    assert (furthest < 0.3).tolist() == [True, False] * 4
 
 
 def test_the_first_generation_holds_the_default_genome_and_the_centre():

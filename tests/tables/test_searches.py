@@ -1,4 +1,5 @@
 import re
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ def test_binary_arrays_go_in_as_they_are():
     y = np.arange(200) % 5
     np.savez("bits.npz", X=(rng.random((5, 300)) < 0.1)[y] ^ (rng.random((200, 300)) < 0.01), y=y)
     evohtm.init("bits.toml", data="bits.npz")
-    assert "encode = false" in Path("bits.toml").read_text()
+    assert tomllib.loads(Path("bits.toml").read_text())["fixed"]["encode"] is False
     best = evohtm.run("bits.toml", out="run", generations=4, set={"passes": 5})
     assert best["balanced_accuracy"].item() > 0.95
     evohtm.export("run", output="best.md")
