@@ -24,6 +24,8 @@ SAME_HILL = 0.1
 """A restart ends when its best trial is this close to the best of all, as a typical gene's share of its range."""
 RESTART_LENIENCY = 10
 """A restart need not reach its very top: the main search will, if that top is the highest."""
+FULL_REVIEWS = 4000
+"""Up to so many trials every generation is reviewed, and then ever fewer, because a review reads all trials."""
 
 
 class Restarts:
@@ -42,10 +44,12 @@ class Restarts:
 
     def search_of(self, number: int) -> int:
         """Return the search that a new trial belongs to."""
-        generation, generations = number // self.history.space.search.population, self.history.generation
+        population = self.history.space.search.population
+        generation, generations = number // population, self.history.generation
         if not self.history.space.seeks_front:  # A front gains even when its best score does not.
             for finished in np.unique(generations[generations > self._reviewed]).tolist():
-                if finished + self.delay <= generation:
+                stride = 1 + finished * population // FULL_REVIEWS
+                if finished + self.delay <= generation and finished % stride == 0:
                     self._review(finished)
         return int(self._searches(np.array(number)))
 
