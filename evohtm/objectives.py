@@ -4,7 +4,6 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, Self
 
-import moocore
 import numpy as np
 from pydantic import Field, model_validator
 
@@ -107,4 +106,6 @@ class Fitness(NamedTuple):
         rows = self.ranking()[: self.feasible.sum()]
         if self.merits.shape[1] == 1 or not len(rows):
             return rows[:1]
+        import moocore  # Workers never need it, and start sooner without.
+
         return rows[moocore.is_nondominated(self.merits[rows], maximise=True)]

@@ -1,5 +1,6 @@
 """The command line: it parses, calls the API and prints."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     interruption.install()
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The cores are for the workers.
+    gc.set_threshold(100_000)  # Looking for cycles among imports and trials would take a fifth of a command's time.
     try:
         from evohtm.cli import commands
 

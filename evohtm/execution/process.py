@@ -46,8 +46,9 @@ class WorkerProcess:
         self.output = output
         self.connection, far_end = Pipe()
         paths = [os.path.abspath(path) for path in sys.path]  # noqa: PTH100
-        code = (
-            f"import sys; sys.path[:] = {paths!r}; from evohtm.execution.worker import main; main({far_end.fileno()})"
+        code = (  # Imports make no garbage, so the collector is off until the worker has its problem.
+            f"import gc, sys; gc.disable(); sys.path[:] = {paths!r}; "
+            f"from evohtm.execution.worker import main; main({far_end.fileno()})"
         )
         with far_end:
             self.process = psutil.Popen(

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import faulthandler
+import gc
 import os
 import signal
 import time
@@ -27,6 +28,7 @@ def main(channel: int) -> None:
 
 def _serve(connection: Connection) -> None:
     problem = connection.recv()
+    gc.enable()
     try:
         answer = problem.experiment.prepare(problem.space.probes()[0], lambda note: connection.send(("note", note)))
     except BaseException as error:
