@@ -18,7 +18,7 @@ import evohtm
 from evohtm.execution.runner import Resources, open_runner
 from evohtm.genes import Genes
 from evohtm.optimizer import Optimizer
-from evohtm.search import screened
+from evohtm.search.screened import Screened
 from evohtm.storage import store
 from evohtm.tasks.problem import Problem
 from evohtm.trial import Trial
@@ -49,14 +49,14 @@ class Stopwatch(evohtm.Observer):
 
     def __init__(self, *arguments: object, **options: object) -> None:
         self.busy = self.breeding = 0.0
-        breed = screened.propose
+        breed = Screened.propose
 
         def timed_breed(*given: object) -> object:
             started, genomes = time.perf_counter(), breed(*given)
             self.breeding += time.perf_counter() - started
             return genomes
 
-        with mock.patch.object(screened, "propose", timed_breed):
+        with mock.patch.object(Screened, "propose", timed_breed):
             evohtm.run(*arguments, observer=self, **options)
 
     def started(self, *_: object) -> None:
@@ -75,7 +75,7 @@ def workers(seed: int) -> list[tuple]:
     return [
         ("searching", "figure"),
         ("`stability`, 6 generations: throughput of two workers against one", f"{one.total / two.total:.2f}×"),
-        ("two workers busy, while a generation is evaluated", f"{two.busy / 2 / (two.total - two.breeding):.0%}"),
+        ("two workers busy", f"{two.busy / 2 / two.total:.0%}"),
         ("breeding's share of the time", f"{two.breeding / two.total:.1%}"),
         ("trivial evaluations a second, stored, breeding aside", f"{960 / (trivial.total - trivial.breeding):.0f}"),
     ]
@@ -100,7 +100,7 @@ def commands(_: int) -> list[tuple]:
         "the same with compilation, once per install": until_a_new_result("cold", "run", "--out", "cold", env=cold),
         "`evaluate quick`": seconds(lambda: cli("evaluate"), 3),
         "`export`, 48 trials": seconds(lambda: cli("export", "small"), 3),
-        "`report`, 48 trials": seconds(lambda: cli("report", "small")),
+        "`report`, 48 trials": seconds(lambda: cli("report", "small"), 3),
         "`resume`, to the first new result": until_a_new_result("small", "resume", "small", "--generations", "9"),
     }
     return [("command", "seconds"), *((name, f"{spent:.2f}") for name, spent in rows.items())]
@@ -181,12 +181,13 @@ def ask_and_tell(seed: int) -> list[tuple]:
 
 
 READING = """
-import psutil, resource, time
+import psutil, re, time
 from evohtm.tasks.problem import Problem
 import evohtm.tasks.stability_table
 before, started = psutil.Process().memory_info().rss, time.perf_counter()
 problem = Problem.load("table.toml")
-print(time.perf_counter() - started, (1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1e6)
+peak = 1024 * int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1])  # ru_maxrss would be the parent's.
+print(time.perf_counter() - started, (peak - before) / 1e6)
 """
 
 

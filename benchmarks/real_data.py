@@ -1,6 +1,6 @@
 """The pooler on real images and sensors: `python -m benchmarks.real_data FOLDER [TASK ...]`.
 
-Prints the tables of docs/real-data.md. FOLDER holds these, and gets the runs, so a second call goes on where the
+Prints the tables of docs/results.md. FOLDER holds these, and gets the runs, so a second call goes on where the
 first stopped:
 
 - COIL20.mat, from skfeature/data in github.com/jundongl/scikit-feature

@@ -14,7 +14,7 @@ import numpy as np
 from sklearn.datasets import load_digits
 from tabulate import tabulate
 
-from benchmarks import interfaces
+from benchmarks import features, interfaces
 from benchmarks.interfaces import seconds
 from evohtm.genes import Genes
 from evohtm.models import ordering
@@ -106,6 +106,7 @@ SECTIONS: dict[str, Callable[[int], list[tuple]]] = {
     "ask-and-tell": interfaces.ask_and_tell,
     "commands": interfaces.commands,
     "large-run": interfaces.large_run,
+    "features": features.features,
     "library": interfaces.library,
     "tables": interfaces.tables,
 }
