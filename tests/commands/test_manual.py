@@ -1,4 +1,4 @@
-"""The walk-throughs, followed to the letter."""
+"""The tutorials, followed to the letter."""
 
 import os
 import re
@@ -17,19 +17,21 @@ def blocks(page):
 
 
 @pytest.mark.parametrize(
-    ("pages", "expected"),
+    ("page", "expected"),
     [
-        (["own-data", "using-the-winner"], ["nearest neighbour", "feature: numbers"]),
-        (["own-objective"], ["criterion", "encoder.shape[1]", "runs/program-1: finished"]),
-        (["alarms"], ["2024-02-20 00:00:00", "without the memory", "gradient boosting", "alarm=True"]),
-        (["api"], ["confirmed", "stderr", "kernel"]),
+        ("paper", ["5 of 5 generations", "intra_overlap"]),
+        ("images", ["on the same cells", "one_shot_accuracy", "step_overlap"]),
+        ("own-data", ["nearest neighbour", "feature: numbers"]),
+        ("own-objective", ["criterion", "encoder.shape[1]", "runs/program-1: finished"]),
+        ("alarms", ["2024-02-20 00:00:00", "without the memory", "gradient boosting", "alarm=True"]),
+        ("api", ["confirmed", "stderr", "kernel"]),
     ],
 )
-def test_a_walk_through_runs(pages, expected):
+def test_a_tutorial_runs(page, expected):
     """A block that starts with a file's name is saved under it, and a shell block is run."""
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     output = ""
-    for language, text in (block for page in pages for block in blocks(page)):
+    for language, text in blocks(page):
         if language == "sh":
             result = subprocess.run(["sh", "-ec", text], env=environment, capture_output=True, text=True)
             assert result.returncode == 0, result.stderr
