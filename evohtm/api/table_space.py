@@ -21,6 +21,8 @@ MOST_CELLS, FEWEST_CELLS = 10, 3
 """Along an image's side."""
 STEPS, STEPS_PER_LABEL = 12_000, 50
 """A stride thins long sequences to about so many steps, but leaves so many before the label typically changes."""
+POOL_COLUMNS = 0.18
+"""In a sequence, a pool starts with the bits of about so many of the table's columns."""
 COLUMNS_PER_OBJECT = 50
 
 
@@ -100,8 +102,11 @@ def _for_classes(data: Dataset) -> tuple[dict[str, Params], Params]:
         lasting = len(labels) // (1 + int(np.count_nonzero(np.diff(labels))))
         window = {"low": 1, "high": max(16, lasting), "log": True, "integer": True, "default": max(1, lasting // 8)}
         genes = {"window": window} | genes | changes["sequences"]
+        genes["pool_fraction"]["default"] = max(0.01, round(POOL_COLUMNS / columns, 3))
+        genes["carry"]["default"] = lasting >= STEPS_PER_LABEL
         stride = max(1, min(len(labels) // STEPS, lasting // STEPS_PER_LABEL))
-        fixed |= {"passes": _passes(data, STEPS * stride // 2), "stride": stride, "keep": True, "readout": "logistic"}
+        fixed |= {"cols": 3000, "passes": _passes(data, STEPS * stride // 2), "stride": stride}
+        fixed |= {"keep": True, "readout": "logistic"}
     elif data.binary and columns >= MANY_BITS:
         del genes["enc_sparsity"]
         fixed["encode"] = False
