@@ -95,6 +95,7 @@ def read_npz(path: Path) -> pd.DataFrame:
 
 def table_of_arrays(arrays: dict[str, np.ndarray]) -> pd.DataFrame:
     """Return `X` as the columns x0, x1 and so on, and each other array with a value per row as a column of its name."""
+    arrays = {name: array.astype(array.dtype.newbyteorder("="), copy=False) for name, array in arrays.items()}
     if not (inputs := np.atleast_1d(arrays.pop("X", []))).size:
         raise InputError(f"it needs the arrays X and y, and has {', '.join(arrays) or 'none'}")
     if "y" in arrays and arrays["y"].size != len(inputs):

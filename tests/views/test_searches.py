@@ -85,6 +85,15 @@ def test_views_of_each_object_select_even_if_the_objects_come_one_after_another(
     assert (data.rows.sequences is None) == (not roles)
 
 
+def test_big_endian_images_read_as_others_do():
+    labels, images = np.repeat(np.arange(6), 30), np.random.default_rng(0).random((180, 6, 6))
+    np.savez("little.npz", X=images, y=labels)
+    np.savez("big.npz", X=images.astype(">f8"), y=labels.astype(">i4"))
+    little, big = (load_dataset({"path": f"{name}.npz"}, Path()).rows for name in ("little", "big"))
+    assert np.array_equal(little.positions, big.positions)
+    assert np.array_equal(little.labels, big.labels)
+
+
 def test_a_users_views_go_from_init_to_a_report():
     data = turns.generate()
     rows = data["y"] < 4
