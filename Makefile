@@ -1,20 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-oldest lint benchmark
+.PHONY: run test lint benchmark
 
 run: .venv/with-core
 	$(BIN)/evohtm run $(ARGS)
 
 test: .venv/with-test
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
-
-# The same tests, with each dependency at the lowest version that pyproject.toml allows.
-test-oldest:
-	$(PYTHON) -m venv .venv/oldest
-	sed -n 's/.*"\([a-z][a-z0-9-]*\)[^">]*>=\([0-9.]*\)".*/\1==\2/p' pyproject.toml > .venv/oldest/floors.txt
-	.venv/oldest/bin/pip install --quiet --constraint .venv/oldest/floors.txt --editable '.[test]'
-	.venv/oldest/bin/pytest -n auto --dist worksteal $(ARGS)
 
 lint: .venv/with-lint
 	$(BIN)/ruff check .

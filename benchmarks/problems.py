@@ -27,7 +27,7 @@ class Problem(NamedTuple):
 def measure(problem: Problem, genome: Params, seed: int) -> Metrics:
     try:
         return problem.evaluate(genome, seed)
-    except (FloatingPointError, ValueError):
+    except FloatingPointError, ValueError:
         return {}
 
 

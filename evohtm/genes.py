@@ -62,7 +62,7 @@ class Gene(Settings):
         else:
             try:
                 json.dumps(self.choices, allow_nan=False)
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 kinds = "strings, numbers that are not infinite or nan, booleans, None, or lists or tables of those"
                 raise ValueError(f"choices must be {kinds}") from None
             if not self.choices or len(self._places) < len(self.choices):

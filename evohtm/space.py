@@ -112,7 +112,7 @@ class Space(Settings):
                 raise ValueError(f"genes.{clash} has the name of {owner}; rename or remove one")
         try:
             json.dumps([self.fixed, self.data], allow_nan=False)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise ValueError("[fixed] and [data] take no dates, nan or inf; write those as strings") from None
         if self.genes and self.encoding and self.rules and not len(self.valid_points):
             raise ValueError(f"search.rules: none of {RULE_SAMPLE:,} random genomes meets them; narrow the ranges")

@@ -60,7 +60,7 @@ def read_starters(source: PathLike, space: Space, observer: Observer) -> list[Pa
                 starter[name] = gene.nearest(row[name])
                 if not gene.choices and starter[name] != row[name]:
                     notes.setdefault(name, f"{name} = {row[name]} is clipped to {starter[name]}, to fit its new range.")
-            except (KeyError, ValueError):
+            except KeyError, ValueError:
                 if row.get(name) not in (None, "") and not gene.choices:
                     raise InputError(f"--start-from: {source}: {name} should be a number, not {row[name]!r}") from None
                 starter[name] = gene.nearest(gene.default) if gene.has_default else centre[name][0]

@@ -27,7 +27,7 @@ class Rows(NamedTuple):
     targets: np.ndarray  # the labels as numbers, or NaN
     sequences: np.ndarray | None  # None if the rows are no sequence
 
-    def take(self, numbers: np.ndarray) -> "Rows":
+    def take(self, numbers: np.ndarray) -> Rows:
         return Rows(*(None if array is None else array[numbers] for array in self))  # type: ignore[arg-type]
 
 

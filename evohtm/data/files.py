@@ -31,7 +31,7 @@ def read_table(settings: DataSettings, folder: Path, verbatim: bool = False) -> 
             return _read(settings, folder, Path(scratch), verbatim)
     except InputError:
         raise
-    except (UnicodeError, LookupError):
+    except UnicodeError, LookupError:
         remedy = 'save it as UTF-8, or set data.encoding, such as "cp1252" or "utf-16"'
         raise InputError(f"this is not {settings.encoding.removesuffix('-sig').upper()} text; {remedy}") from None
     except ImportError as error:

@@ -22,7 +22,7 @@ class Sequences:
             self.sequences = pd.factorize(self.groups * (self.sequences.max() + 1) + self.sequences)[0]
 
     @classmethod
-    def of_new_rows(cls, table: pd.DataFrame, settings: DataSettings) -> "Sequences":
+    def of_new_rows(cls, table: pd.DataFrame, settings: DataSettings) -> Sequences:
         """Find the training table's roles in another. Raises InputError if one that orders the rows is not there."""
         roles = {"group": ""}
         for role in ("group", "sequence", "order"):

@@ -110,7 +110,7 @@ def _numbers(name: Any, column: pd.Series) -> np.ndarray:
         column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
     try:
         numbers = (column.dt.total_seconds() if column.dtype.kind == "m" else column).to_numpy(float, na_value=np.nan)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"column {name!r} held numbers in training, and now holds text") from None
     if np.isinf(numbers).any():
         raise InputError(f"column {name!r} holds an infinite number; mend it, or make it NaN")

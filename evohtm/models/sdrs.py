@@ -22,7 +22,7 @@ class SDRs(NamedTuple):
         """Return room for a kernel to write rows of at most so many bits."""
         return cls(np.empty(rows * most, np.int32), np.zeros(rows + 1, np.int64))
 
-    def trimmed(self) -> "SDRs":
+    def trimmed(self) -> SDRs:
         """Return the batch without the room that is left."""
         return SDRs(self.bits[: self.starts[-1]], self.starts)
 

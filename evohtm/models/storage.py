@@ -16,7 +16,7 @@ from evohtm.inputs import Params, PathLike, read_records
 from evohtm.outputs import replacing
 
 if TYPE_CHECKING:
-    import pandas as pd
+    import pandas as pd  # Its annotation is quoted, or inspect.signature would fail.
 
 FORMAT = 1
 
@@ -61,7 +61,7 @@ class Storable:
     """A model that is built from an exported table, and saved and loaded whole."""
 
     @classmethod
-    def from_table(cls, table: "PathLike | Mapping[str, Any] | pd.DataFrame", **overrides: Any) -> Self:
+    def from_table(cls, table: "PathLike | Mapping[str, Any] | pd.DataFrame", **overrides: Any) -> Self:  # noqa: UP037
         """Build an untrained model from an exported `table`, with `overrides`. Entries of no use are skipped."""
         if isinstance(table, str | os.PathLike):
             values = read_records(table)[0]

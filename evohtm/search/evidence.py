@@ -37,7 +37,7 @@ class Evidence:
     def surely_infeasible(self) -> bool:
         return not self.results or any(margin.interval[1] < 0 for margin in self.margins())
 
-    def gain_over(self, other: "Evidence") -> Mean | None:
+    def gain_over(self, other: Evidence) -> Mean | None:
         """Return the lead in score, seed by seed and block by block, which cancels the luck that both had."""
 
         def scores(trial: Trial) -> np.ndarray:

@@ -20,7 +20,7 @@ class Sample(NamedTuple):
     seeds: np.ndarray
     fitness: Fitness
 
-    def take(self, rows: np.ndarray) -> "Sample":
+    def take(self, rows: np.ndarray) -> Sample:
         return Sample(self.genes, self.points[rows], self.seeds[rows], self.fitness.take(rows))
 
 

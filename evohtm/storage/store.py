@@ -90,7 +90,7 @@ def _trials(database: sqlite3.Connection, condition: str) -> list[Trial]:
     rows = database.execute(f"SELECT {', '.join(_FIELDS)} FROM evaluations WHERE {condition} ORDER BY number")
     columns = zip(_FIELDS, zip(*rows, strict=True), strict=False)  # A whole column of JSON is quickest to parse.
     fields = [json.loads(f"[{','.join(cells)}]") if name in _JSON_FIELDS else cells for name, cells in columns]
-    return list(map(Trial, *fields)) if fields else []
+    return list(map(Trial, *fields, strict=True)) if fields else []
 
 
 class Store:

@@ -101,7 +101,7 @@ def _measured(rows: Rows, horizon: int, held_out: bool) -> np.ndarray:
     """Return the rows of a part that have a value, and one at least `horizon` rows before."""
     known = np.flatnonzero(~np.isnan(rows.numbers[:, 0]))
     first, end = (int(share * len(rows.times)) for share in (TEST if held_out else SELECTION))
-    return known[(known >= max(first, known.min(initial=end) + horizon)) & (known < end)]
+    return known[(known >= max(first, int(known.min(initial=end)) + horizon)) & (known < end)]
 
 
 def _metrics(sums: np.ndarray) -> Metrics:

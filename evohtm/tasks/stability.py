@@ -75,7 +75,7 @@ class PoolerExperiment(Experiment):
         ]
         fold.teach()
         after = _measure(fold, codes := fold.codes(), fold.by_row(codes))
-        found, *subsets = map(operator.or_, before, after)
+        found, *subsets = map(operator.or_, before, after, strict=True)
         found |= self.known_metrics(params)
         return Resampled({name: found[name] for name in self.metrics}, subsets)
 

@@ -56,7 +56,7 @@ class Encoders(NamedTuple):
     scales: np.ndarray  # [number]
 
     @staticmethod
-    def new(p: EncoderParameters, numbers: int, categories: int) -> "Encoders":
+    def new(p: EncoderParameters, numbers: int, categories: int) -> Encoders:
         """Return encoders for a value with so many further numbers and categories."""
         own, further = [p.value_bits, p.change_bits, p.deviation_bits], [p.feature_bits]
         bits = np.array([*own, *further * numbers, p.day_bits, p.week_bits, *further * categories])

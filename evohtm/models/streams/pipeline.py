@@ -61,7 +61,7 @@ class Rows(NamedTuple):
     numbers: np.ndarray  # [row, column] the value first, with NaN for what is missing
     categories: np.ndarray  # [row, column] an integer for each category, with 0 for what is missing
 
-    def take(self, rows: Any) -> "Rows":
+    def take(self, rows: Any) -> Rows:
         return Rows(self.times[rows], self.numbers[rows], self.categories[rows])
 
 

@@ -55,7 +55,7 @@ def _second(time: Any) -> float:
             time = time.timestamp() if time.tzinfo or type(time) is pd.Timestamp else (time - _EPOCH).total_seconds()
         if math.isfinite(time):
             return float(time)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise InputError(f"{time!r} is no time; give a datetime, text such as 2024-01-31 12:00, or seconds since 1970")
 

@@ -49,7 +49,7 @@ class Seasons(NamedTuple):
     clock: np.ndarray
 
     @staticmethod
-    def new(season: int, horizon: int) -> "Seasons":
+    def new(season: int, horizon: int) -> Seasons:
         return Seasons(
             season, horizon, np.zeros(ENTRIES, ENTRY), np.zeros(STEPS), np.zeros(1, EXTENT), np.zeros(1, CLOCK)
         )
