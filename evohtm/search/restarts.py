@@ -48,7 +48,7 @@ class Restarts:
         generation, generations = number // population, self.history.generation
         if not self.history.space.seeks_front:  # A front gains even when its best score does not.
             for finished in np.unique(generations[generations > self._reviewed]).tolist():
-                stride = 1 + finished * population // FULL_REVIEWS
+                stride = 1 + max(finished, 0) * population // FULL_REVIEWS  # Inherited trials come before 0.
                 if finished + self.delay <= generation and finished % stride == 0:
                     self._review(finished)
         return int(self._searches(np.array(number)))
