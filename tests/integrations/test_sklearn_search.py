@@ -18,7 +18,7 @@ X, y = load_wine(return_X_y=True, as_frame=True)
 
 @parametrize_with_checks(
     [
-        EvolutionSearchCV(LogisticRegression(), {"C": [0.1, 1.0]}, trials=2, cv=2),
+        EvolutionSearchCV(LogisticRegression(), {"alpha": [1.0, 10.0]}, trials=2, cv=2),
         EvolutionSearchCV(Ridge(), {"alpha": {"low": 0.1, "high": 1}}, trials=2, cv=2, error_score="raise"),
     ]
 )
