@@ -59,10 +59,11 @@ def _ridge(rows: Rows, p: ForecasterParameters) -> np.ndarray:
 
 def _boosting(rows: Rows, p: ForecasterParameters) -> np.ndarray:
     from sklearn.ensemble import HistGradientBoostingRegressor
+    from threadpoolctl import threadpool_limits
 
-    return _regression(
-        rows, p, HistGradientBoostingRegressor(loss="absolute_error", max_iter=300, random_state=0), False
-    )
+    model = HistGradientBoostingRegressor(loss="absolute_error", max_iter=300, random_state=0)
+    with threadpool_limits(1):  # Its threads wait for each other at every split, for minutes on a busy machine.
+        return _regression(rows, p, model, False)
 
 
 BASELINES: dict[str, Callable[[Rows, ForecasterParameters], np.ndarray]] = {
