@@ -18,7 +18,7 @@ from evohtm.reporting.formats import records
 from evohtm.reporting.run import Run
 from evohtm.storage import store
 
-MANY_COLUMNS = 100
+MANY_COLUMNS = 60
 """With more, `init` prints one line for each run of columns that have the same role."""
 
 
