@@ -1,5 +1,6 @@
 """The anomaly experiment: a detector's alarms, scored against known windows as NAB does it."""
 
+import itertools
 from collections.abc import Callable
 from pathlib import Path
 from typing import ClassVar, NamedTuple
@@ -25,7 +26,7 @@ SELECTING_WINDOWS = 0.6
 JITTER = {"likelihood_threshold": 0.2, "range_margin": 0.5, "means_margin": 0.4}
 """While selecting, each series gets these moved at random, so that none settles just under a known anomaly."""
 BLOCKS = 30
-"""The jackknife leaves out the test series in at most so many blocks."""
+"""The jackknife leaves out the test series, or a single one's windows, in at most so many blocks."""
 PLOT_POINTS = 600
 
 
@@ -62,17 +63,19 @@ class Anomalies(SeriesExperiment):
 
     def _measure(self, detect: Callable[[Rows], np.ndarray], held_out: bool, more: Metrics) -> Metrics:
         parts = self.test if held_out else self.selection
-        tallies = [nab.tally(detect(one.rows.take(slice(end))), one.windows, first) for one, first, end in parts]
-        blocks = range(min(BLOCKS, len(parts)) if held_out and len(parts) > 1 else 0)
+        alarms = [detect(part.series.rows.take(slice(part.end))) for part in parts]
+        if held_out and len(parts) == 1:
+            parts = by_window(parts[0])
+            alarms *= len(parts)
+        tallies = [
+            nab.tally(found[:end], one.windows, first) for found, (one, first, end) in zip(alarms, parts, strict=True)
+        ]
+        blocks = range(min(BLOCKS, len(parts)) if held_out else 0)
         others = ([tally for n, tally in enumerate(tallies) if n % BLOCKS != block] for block in blocks)
         return Resampled(nab.total(tallies).metrics() | more, (nab.total(rest).metrics() for rest in others))
 
     def protocol(self, params: Params) -> str:
-        luck = (
-            "errors cover the luck of those series"
-            if len(self.test) > 1
-            else "errors leave out the luck of its windows"
-        )
+        luck = f"errors cover the luck of those {'series' if len(self.test) > 1 else 'windows'}"
         return f"{self.method} Figures are for the test, and {luck}. False alarms are per 1,000 rows."
 
     def baselines(self, params: Params, objective: str) -> dict[str, Metrics]:
@@ -121,6 +124,14 @@ def split(series: list[Series]) -> tuple[list[Part], list[Part], str]:
         test += [part._replace(first=cut)] * int(cut < part.end)
         counts = [counts[0] + early, counts[1] + len(windows) - early]
     return selection, test, f"Split in time: the first {counts[0]} windows select, and the last {counts[1]} test."
+
+
+def by_window(part: Part) -> list[Part]:
+    """Return a part in stretches that have one window each. A lone window is set against the rows before it."""
+    starts = part.series.windows[:, 0]
+    cuts = [part.first, *starts[(starts > part.first) & (starts < part.end)].tolist(), part.end]
+    cuts = [cuts[0], *cuts[2:]] if len(cuts) > 3 else cuts
+    return [Part(part.series, first, end) for first, end in itertools.pairwise(cuts)]
 
 
 def outside_the_range(rows: Rows) -> np.ndarray:

@@ -53,6 +53,17 @@ def test_from_a_folder_to_a_search_its_report_and_alarms():
     assert evohtm.resume("run", generations=3)["confirmed"].item()
 
 
+@pytest.mark.parametrize("spikes", [[1000, 2800], [700, 1000, 1500, 2200, 2800]])
+def test_the_error_on_one_series_covers_the_luck_of_its_windows(spikes):
+    rows = marked(3000, spikes)
+    rows.loc[2800, "value"] += 200
+    rows.to_csv("load.csv", index=False)
+    evohtm.init("my.toml", source="anomaly", data="load.csv", windows="broken")
+    found = evohtm.evaluate("my.toml", repeats=2)
+    assert found.loc["detected", "mean"] > 0
+    assert found.loc["nab_score", "stderr"] > 0
+
+
 def test_from_a_file_to_a_search_its_baselines_and_forecasts():
     load(1500).to_csv("load.csv", index=False)
     cli("init", "my.toml", "--from", "forecast", "--data", "load.csv", "--set", "horizon=5")
