@@ -117,7 +117,7 @@ def importance(shares: pd.Series) -> Chart:
     def draw(axes: Axes) -> None:
         axes.barh(range(len(shown)), shown, tick_label=[label(name) for name in shown.index])
         axes.set(xlabel="share of the variation explained, in unseen trials")
-        axes.invert_yaxis()
+        axes.set_ylim(max(len(shown), 5) - 0.5, -0.5)
 
     return Chart("importance", "Gene importance", shares.rename_axis("gene").reset_index(name="importance"), draw)
 
@@ -199,7 +199,7 @@ def focus(axes: Axes, scores: np.ndarray) -> None:
 
 def _plain_ticks(axis: Axis, ratio: float) -> None:
     """Set logarithmic ticks without math text, which is off so that users' names stay text."""
-    axis.set_major_locator(LogLocator(subs=(1,) if ratio > 100 else (1, 2, 5)))
+    axis.set_major_locator(LogLocator(subs=(1,) if ratio > 100 else (1, 3) if ratio > 20 else (1, 2, 5)))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_formatter(NullFormatter())
 

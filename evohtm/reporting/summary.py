@@ -32,7 +32,8 @@ def _parameters(run: Run, best: Best) -> pd.DataFrame:
     for name, value in run.space.fixed.items():
         rows.append((name, show(value), show(value), f"{descriptions.get(name, '')} (fixed)".strip()))
     table = pd.DataFrame(rows, columns=["parameter", "value", run.record.default_name, "description"])
-    return table if default else table.drop(columns=run.record.default_name)
+    table = table if default else table.drop(columns=run.record.default_name)
+    return table if table["description"].any() else table.drop(columns="description")
 
 
 def _metrics(run: Run, best: Best) -> pd.DataFrame:
