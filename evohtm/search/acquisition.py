@@ -16,6 +16,8 @@ PENALTY = 10
 """Missing a constraint by a typical margin costs so many standard deviations of the score, more than any gain."""
 MARGIN = 1.0
 """The search aims this many standard deviations of noise inside a constraint, so that ten seeds can confirm it."""
+HALF_SPREAD = 0.6
+"""The standard deviation of the upper half of a standard normal distribution."""
 
 
 class Constraints:
@@ -26,14 +28,16 @@ class Constraints:
         known = ~np.isnan(fitness.score) | (fitness.violation > 0)
         self.model = None
         if fitness.violation.any() and fitness.feasible.sum() >= ENOUGH_FEASIBLE:
-            margins = fitness.margin[known]
-            self.model = MetricModel(sample.take(known), np.arcsinh(margins / typical(np.abs(margins))))
+            margins = np.arcsinh(fitness.margin / typical(np.abs(fitness.margin[known])))
+            self.model = MetricModel(sample.take(known), margins[known])
+            # The model takes a cliff for noise. True noise would scatter the feasible trials too.
+            self.noise = min(self.model.noise, margins[fitness.feasible].std() / HALF_SPREAD)
 
     def penalty(self, points: np.ndarray, caution: float = MARGIN) -> np.ndarray:
         """Return a penalty for points that are expected within `caution` deviations of noise from a bound."""
         if not self.model:
             return np.zeros(len(points))
-        return PENALTY * (np.arcsinh(caution * self.model.noise) - self.model.predict(points)[0]).clip(0)
+        return PENALTY * (np.arcsinh(caution * self.noise) - self.model.predict(points)[0]).clip(0)
 
 
 class WeightedScreen:

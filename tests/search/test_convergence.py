@@ -51,6 +51,21 @@ def test_a_trial_that_met_a_noisy_constraint_by_luck_does_not_win():
         assert 0.5 <= Confirmation(optimizer.history, seed, evaluating(objective, space)).recommend()["x0"] < 0.56
 
 
+def test_a_cliff_in_a_constraint_is_not_taken_for_noise():
+    space = space_of(cube(2), LOSS | {"accuracy": {"goal": "max", "weight": 0, "at_least": 0.9}})
+
+    def objective(genome, _):
+        """Accuracy collapses in patches that are too small for a model to follow, and only where the loss is low."""
+        collapsed = genome["x0"] < 0.4 and np.sin(1e4 * genome["x1"]) > 0.7
+        return {"loss": genome["x0"], "accuracy": 0.1 if collapsed else 1.0}
+
+    optimizer = Optimizer(space)
+    for number, (x0, x1) in enumerate(np.random.default_rng(0).random((100, 2)).tolist()):
+        optimizer.add(trial := Trial(number, {"x0": x0, "x1": x1}, number))
+        optimizer.tell(trial, objective(trial.genome, 0))
+    assert Confirmation(optimizer.history, 0, evaluating(objective, space)).recommend() == optimizer.best
+
+
 def test_a_small_feasible_region_is_found():
     objectives = LOSS | {"distance": {"goal": "min", "weight": 0, "at_most": 0.1}}
     _, winner = solve(
