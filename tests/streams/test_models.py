@@ -108,6 +108,16 @@ def test_plain_anomalies_are_found_with_few_false_alarms(kind):
     assert len(found) <= 8
 
 
+def test_a_spike_alarms_each_time_and_leaves_no_echo():
+    spikes = [700, 1000, 1500, 2200, 2800]
+    assert [row for row in alarms(AnomalyDetector().run(load(3000, spikes))) if row >= 700] == spikes
+
+
+def test_frequent_spikes_become_usual():
+    spikes = np.random.default_rng(0).choice(range(500, 4000), 60, replace=False)
+    assert sum(row > 2000 for row in alarms(AnomalyDetector().run(load(4000, spikes)))) <= 2
+
+
 def test_only_the_memory_notices_known_values_in_a_new_order():
     values = [*[0, 3, 6, 9, 6, 3] * 300, *[0, 6, 3, 9, 3, 6] * 10]
     assert any(1800 <= row < 1812 for row in alarms(AnomalyDetector(means_margin=5).run(values)))

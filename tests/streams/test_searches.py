@@ -56,7 +56,7 @@ def test_from_a_folder_to_a_search_its_report_and_alarms():
 @pytest.mark.parametrize("spikes", [[1000, 2800], [700, 1000, 1500, 2200, 2800]])
 def test_the_error_on_one_series_covers_the_luck_of_its_windows(spikes):
     rows = marked(3000, spikes)
-    rows.loc[2800, "value"] += 200
+    rows.loc[2200, "value"] -= 90  # This one cannot be found.
     rows.to_csv("load.csv", index=False)
     evohtm.init("my.toml", source="anomaly", data="load.csv", windows="broken")
     found = evohtm.evaluate("my.toml", repeats=2)

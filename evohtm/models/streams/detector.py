@@ -44,6 +44,8 @@ class DetectorParameters(PipelineParameters):
     range_lag: float = Field(2.136, ge=1, description="Rows in which a range catches up")
     range_margin: float = Field(0.02929, gt=0, description="Share beyond the value's range that alarms")
     means_margin: float = Field(0.07916, gt=0, description="The same for the means' ranges")
+    outlier_factor: float = Field(2, gt=1, description="Times the usual deviations that alarms")
+    rare_rows: int = Field(200, ge=0, le=10**9, description="Rows between outliers that stay unusual")
     quiet_rows: int = Field(28, ge=0, le=10**9, description="Calm rows before the next alarm")
     alarm_again: float = Field(1.442, ge=1, description="Times the evidence that ends that early")
 

@@ -18,7 +18,8 @@ WATCH = np.dtype(
     [
         ("rows", "i8"),
         ("seasonal_rows", "i8"),
-        *((name, "f8") for name in ("last", "short_mean", "long_mean", "variance")),
+        ("outlier_row", "i8"),
+        *((name, "f8") for name in ("last", "short_mean", "long_mean", "variance", "usual_size")),
     ]
     + [(name, "f8", MEANS + 1) for name in ("means", "low", "high")]
 )
@@ -38,6 +39,8 @@ class Rules(NamedTuple):
     range_lag: float
     range_margin: float
     means_margin: float
+    outlier_factor: float
+    rare_rows: float
     quiet_rows: float
     alarm_again: float
 
@@ -68,6 +71,7 @@ def weigh(
             unlikelihood(r, watch, anomalies[i]),
             beyond(excess(r, watch, ranges, MEANS, numbers[i, 0], r.range_lag, noise), r.range_margin),
             beyond(excess_of_means(r, watch, ranges, row, noise), r.means_margin),
+            outlier(r, watch, abs(row.value - row.expected), noise),
         )
 
 
@@ -97,6 +101,22 @@ def excess_of_means(r: Rules, watch: Record, ranges: np.ndarray, row: Record, no
                 ranges[signal].rows = 0
             total += excess(r, watch, ranges, signal, watch.means[signal], max(r.range_lag, length), noise)
     return total / MEANS
+
+
+@step
+def outlier(r: Rules, watch: Record, size: float, noise: float) -> float:
+    """A deviation's size against the largest usual one. A rare outlier widens no range here, so it alarms each time."""
+    strength, gap = size / (r.outlier_factor * watch.usual_size + noise + 1e-300), watch.rows - watch.outlier_row
+    if watch.seasonal_rows <= max(1, r.warm_up_rows):
+        watch.usual_size = max(size, watch.usual_size) if watch.seasonal_rows > 1 else size
+    elif strength < 1:
+        watch.usual_size = max(size, watch.usual_size * (1 - 1 / r.range_rows))
+    elif gap > r.rare_rows or not watch.outlier_row:
+        watch.outlier_row = watch.rows
+        return strength
+    elif gap > r.quiet_rows:
+        watch.outlier_row, watch.usual_size = watch.rows, size
+    return 0.0
 
 
 @step

@@ -22,6 +22,8 @@ TRIES = 3
 """How many seasons back a row is looked for, if a gap hides the nearest."""
 DAY_RATE, WEEK_RATE = 0.3, 0.5
 """A profile moves this far toward each new value."""
+FURTHEST = 10
+"""In mean errors. A profile follows a value no further from the expected, or a spike would echo a season later."""
 LEVEL_ROWS, ERROR_ROWS = 500, 1000
 NONE = -1
 
@@ -77,12 +79,15 @@ def observe(s: Seasons, times: np.ndarray, numbers: np.ndarray, rows: np.ndarray
         if math.isnan(value):
             clock.deviation = clock.deviation if extent.rows else 0
         else:
+            usual = row.value
             if daily != NONE:
                 compare(clock, row.value, day_profile, week_profile)
+                reach = FURTHEST * min(clock.day_error, clock.week_error, clock.level_error)
+                usual = min(max(usual, row.expected - reach), row.expected + reach)
             else:
                 day_profile = week_profile = row.value
             clock.level += (row.value - clock.level) / min(extent.rows, LEVEL_ROWS)
-            remember(s, row.value, day_profile, week_profile, week)
+            remember(s, row.value, usual, day_profile, week_profile, week)
         if s.horizon:
             lead = s.horizon * clock.step
             recall(s, earlier(s, lead, day), earlier(s, lead, week), row.value, row.ahead)
@@ -167,11 +172,11 @@ def compare(clock: Record, value: float, day_profile: float, week_profile: float
 
 
 @step
-def remember(s: Seasons, value: float, day_profile: float, week_profile: float, week: float) -> None:
+def remember(s: Seasons, value: float, usual: float, day_profile: float, week_profile: float, week: float) -> None:
     clock = s.clock[0]
     if week and (not clock.entries or clock.time - s.entries[(clock.entries - 1) % ENTRIES].time > 2 * week / ENTRIES):
         entry = s.entries[clock.entries % ENTRIES]
         entry.time, entry.value = clock.time, value
-        entry.day = day_profile + DAY_RATE * (value - day_profile)
-        entry.week = week_profile + WEEK_RATE * (value - week_profile)
+        entry.day = day_profile + DAY_RATE * (usual - day_profile)
+        entry.week = week_profile + WEEK_RATE * (usual - week_profile)
         clock.entries += 1
