@@ -28,8 +28,6 @@ MAX_CHECKS = 4
 """Each check has one chance in 40 of passing a genome that just misses a constraint."""
 EARLY_GENERATIONS = 12
 """While there are few results, each new one changes the model much, so batches are smaller."""
-TRIALS_PER_RACE_TRIAL, SHORTEST_RACE = 25, 4
-"""A longer race takes more from a search than it gives back, and a shorter one tells nothing."""
 RULE_SAMPLE = 20_000
 
 SpaceLike = PathLike | Mapping[str, Any]
@@ -138,8 +136,7 @@ class Space(Settings):
         if trials is None:
             return Budget(self.search.generations * size, size, seeds * (default or constrained), MAX_CHECKS)
         reserve, checks = trials // (3 if constrained else 4), 1 + constrained
-        race = min(size, trials // TRIALS_PER_RACE_TRIAL) if trials >= SHORTEST_RACE * TRIALS_PER_RACE_TRIAL else 0
-        seeds = min(seeds, (reserve - race) // (checks + default)) if default or constrained else 0
+        race, seeds = 0, min(seeds, reserve // (checks + default)) if default or constrained else 0
         if seeds < 2 and (default or constrained):  # The race must stand in for the check.
             race, seeds = min(size, reserve), 0
         return Budget(trials - race - seeds * (checks + default), race, seeds, checks)

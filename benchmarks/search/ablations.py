@@ -21,7 +21,6 @@ ABLATIONS: dict[str, Params] = {
     "small early batches": {"space.EARLY_GENERATIONS": 0},
     "restarts": {"search.restarts.Restarts._stalled": lambda *_: False},
     "shared seeds": {"search.screened.Screened.shares_seeds": False},
-    "the race": {"space.TRIALS_PER_RACE_TRIAL": 10**9},
 }
 """For each part, what to set in evohtm's modules to leave it out."""
 

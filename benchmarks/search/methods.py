@@ -51,7 +51,7 @@ def space_of(problem: Problem) -> Space:
 
 
 def evohtm(problem: Problem, seed: int, budgets: Sequence[int], **settings: Any) -> list[Params]:
-    """Each budget covers the race. A shorter search is the beginning of a longer one."""
+    """A shorter search is the beginning of a longer one."""
 
     def objective(genome: Params, seed: int) -> Params:
         return {"error": problem.loss(genome, seed)}
