@@ -38,9 +38,9 @@ def means_on_fresh_seeds(problem: Problem, genomes: list[Params], count: int) ->
     return Fitness.of(problem.space.objectives, [Estimate.of(trials[0].genome, trials).mean for trials in results])
 
 
-def bundled(name: str) -> Problem:
+def bundled(name: str, **fixed: int) -> Problem:
     loaded = problems.Problem.load(name)
-    space, experiment = loaded.space, loaded.experiment
+    space, experiment = loaded.space.changed(fixed), loaded.experiment
     return Problem(space, lambda genome, seed: experiment.evaluate(space.fixed | genome, seed, False))
 
 
@@ -155,6 +155,8 @@ def front(name: str, dimensions: int) -> Problem:
 def problem(name: str, instance: int) -> Problem:
     if name in ("quick", "forgetting"):
         return bundled(name)
+    if name == "quick-2017":  # `stability-2017` at a quarter of its size. Objects share elements, more on some seeds.
+        return bundled("quick", dwell=2, alphabet=17576 // 4)
     if name in ("svr", "boosting"):
         return support_vectors() if name == "svr" else boosting()
     function, dimensions = name.split("-")

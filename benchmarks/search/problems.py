@@ -39,7 +39,7 @@ FURTHER = [
     *(f"bbob-noisy:{function}" for function in ["102:10", "108:5", "118:5", "128:5"]),
 ]
 """The search was tuned on these too, without the peers."""
-OWN_TASKS = [f"own:{name}" for name in ("quick", "forgetting", "svr", "boosting")]
+OWN_TASKS = [f"own:{name}" for name in ("quick", "quick-2017", "forgetting", "svr", "boosting")]
 SETS = {"tuning": TUNING, "set-aside": SET_ASIDE, "own": OWN_TASKS, "ablation": TUNING + FURTHER}
 FAILED = 3.0
 """The loss of an own task that gives no result."""
