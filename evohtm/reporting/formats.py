@@ -94,7 +94,7 @@ def as_latex(table: pd.DataFrame) -> str:
 def summary_as(kind: str, summary: Summary) -> str:
     """Return a summary as Markdown or LaTeX: laid out as the paper's Table 1, then the metrics."""
     write, escape = (as_markdown, escape_markdown) if kind == "md" else (as_latex, escape_latex)
-    parts = [write(summary.parameters[["parameter", "value", "description"]]), write(summary.metrics)]
+    parts = [write(summary.parameters.filter(["parameter", "value", "description"])), write(summary.metrics)]
     parts += [write(summary.baselines)] if len(summary.baselines) else []
     return ("\n" if kind == "md" else "\n\\medskip\n").join([*parts, *(f"{escape(note)}\n" for note in summary.notes)])
 
