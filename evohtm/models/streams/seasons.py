@@ -24,6 +24,8 @@ DAY_RATE, WEEK_RATE = 0.3, 0.5
 """A profile moves this far toward each new value."""
 FURTHEST = 10
 """In mean errors. A profile follows a value no further from the expected, or a spike would echo a season later."""
+SETTLING_ROWS = 200
+"""Until so many rows were compared, profiles follow freely, since they start from single values."""
 LEVEL_ROWS, ERROR_ROWS = 500, 1000
 NONE = -1
 
@@ -82,10 +84,11 @@ def observe(s: Seasons, times: np.ndarray, numbers: np.ndarray, rows: np.ndarray
             usual = row.value
             if daily != NONE:
                 compare(clock, row.value, day_profile, week_profile)
-                reach = FURTHEST * min(clock.day_error, clock.week_error, clock.level_error)
-                usual = min(max(usual, row.expected - reach), row.expected + reach)
             else:
                 day_profile = week_profile = row.value
+            if daily != NONE and clock.compared > SETTLING_ROWS:
+                reach = FURTHEST * min(clock.day_error, clock.week_error, clock.level_error)
+                usual = min(max(usual, row.expected - reach), row.expected + reach)
             clock.level += (row.value - clock.level) / min(extent.rows, LEVEL_ROWS)
             remember(s, row.value, usual, day_profile, week_profile, week)
         if s.horizon:
