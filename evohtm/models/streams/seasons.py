@@ -22,8 +22,8 @@ TRIES = 3
 """How many seasons back a row is looked for, if a gap hides the nearest."""
 DAY_RATE, WEEK_RATE = 0.3, 0.5
 """A profile moves this far toward each new value."""
-FURTHEST = 10
-"""In mean errors. A profile follows a value no further from the expected, or a spike would echo a season later."""
+CLIP_ERRORS = 10
+"""A value is clipped to so many mean errors from the expected one before a profile learns it."""
 SETTLING_ROWS = 200
 """Until so many rows were compared, profiles follow freely, since they start from single values."""
 LEVEL_ROWS, ERROR_ROWS = 500, 1000
@@ -81,16 +81,13 @@ def observe(s: Seasons, times: np.ndarray, numbers: np.ndarray, rows: np.ndarray
         if math.isnan(value):
             clock.deviation = clock.deviation if extent.rows else 0
         else:
-            usual = row.value
             if daily != NONE:
                 compare(clock, row.value, day_profile, week_profile)
+                clipped = clip_outlier(clock, row.value, row.expected)
             else:
-                day_profile = week_profile = row.value
-            if daily != NONE and clock.compared > SETTLING_ROWS:
-                reach = FURTHEST * min(clock.day_error, clock.week_error, clock.level_error)
-                usual = min(max(usual, row.expected - reach), row.expected + reach)
+                day_profile = week_profile = clipped = row.value
             clock.level += (row.value - clock.level) / min(extent.rows, LEVEL_ROWS)
-            remember(s, row.value, usual, day_profile, week_profile, week)
+            remember(s, row.value, clipped, day_profile, week_profile, week)
         if s.horizon:
             lead = s.horizon * clock.step
             recall(s, earlier(s, lead, day), earlier(s, lead, week), row.value, row.ahead)
@@ -152,11 +149,23 @@ def recall(s: Seasons, daily: int, weekly: int, value: float, found: np.ndarray)
 @step
 def blend(clock: Record, day_profile: float, week_profile: float) -> float:
     """Return a mean of the two profiles and the level, in which the one that has erred least counts most."""
-    least = min(clock.day_error, clock.week_error, clock.level_error)
+    least = least_error(clock)
     day, week, level = trust(least, clock.day_error), trust(least, clock.week_error), trust(least, clock.level_error)
     return day_profile + (week * (week_profile - day_profile) + level * (clock.level - day_profile)) / (
         day + week + level
     )
+
+
+@step
+def least_error(clock: Record) -> float:
+    return min(clock.day_error, clock.week_error, clock.level_error)
+
+
+@step
+def clip_outlier(clock: Record, value: float, expected: float) -> float:
+    """Return the value that the profiles learn: near the expected one, or a spike would echo a season later."""
+    reach = CLIP_ERRORS * least_error(clock)
+    return min(max(value, expected - reach), expected + reach) if clock.compared > SETTLING_ROWS else value
 
 
 @step
@@ -175,11 +184,11 @@ def compare(clock: Record, value: float, day_profile: float, week_profile: float
 
 
 @step
-def remember(s: Seasons, value: float, usual: float, day_profile: float, week_profile: float, week: float) -> None:
+def remember(s: Seasons, value: float, clipped: float, day_profile: float, week_profile: float, week: float) -> None:
     clock = s.clock[0]
     if week and (not clock.entries or clock.time - s.entries[(clock.entries - 1) % ENTRIES].time > 2 * week / ENTRIES):
         entry = s.entries[clock.entries % ENTRIES]
         entry.time, entry.value = clock.time, value
-        entry.day = day_profile + DAY_RATE * (usual - day_profile)
-        entry.week = week_profile + WEEK_RATE * (usual - week_profile)
+        entry.day = day_profile + DAY_RATE * (clipped - day_profile)
+        entry.week = week_profile + WEEK_RATE * (clipped - week_profile)
         clock.entries += 1
