@@ -75,8 +75,9 @@ def numbers(column: pd.Series, decimal: str) -> pd.Series | None:
         column = pd.Series(np.append(values, np.nan)[column.cat.codes], column.index, name=column.name)
     elif column.dtype.kind == "M":
         return None
-    if np.isinf(column := column if column.dtype == float else column.astype(float)).any():
-        raise fault(column, np.isinf(column), "is infinite; mend the cell or leave it empty")
+    column = column if column.dtype == float else column.astype(float)
+    if (infinite := np.isinf(column.to_numpy())).any():
+        raise fault(column, infinite, "is infinite; mend the cell or leave it empty")
     return column
 
 

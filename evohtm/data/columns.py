@@ -70,7 +70,7 @@ class Columns:
             raise InputError("data.label, data.group, data.order and data.split must be different columns")
         self.table, self.kept = self._labelled_rows(table), found("categorical", kept)
         self.labels, self.label_names, self.targets = self._labels()
-        self.features = self._features(table.attrs.get("features"), settings.missing is None)
+        self.features = self._features(list(table.columns[: table.attrs.get("inputs", 0)]), settings.missing is None)
         self.settings = self.settings.guessing(group="", order="", split="", missing={})
         if not settings.features and "shape" in table.attrs:
             self.settings = self.settings.guessing(shape=table.attrs["shape"])
@@ -125,8 +125,8 @@ class Columns:
             cells.require_one_spelling(text)
         return labels.astype(np.int64), list(names), targets
 
-    def _features(self, fixed: list[str] | None, guess_missing: bool) -> pd.DataFrame:
-        settings, chosen = self.settings, self.settings.features or fixed or []
+    def _features(self, fixed: list[str], guess_missing: bool) -> pd.DataFrame:
+        settings, chosen = self.settings, self.settings.features or fixed
         features = {
             n: parse_column(self.table[n], settings) for n in chosen or self.table.columns if n not in self.roles
         }

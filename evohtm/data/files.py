@@ -22,9 +22,10 @@ _SPARE = "\0"
 
 
 def read_table(settings: DataSettings, folder: Path, verbatim: bool = False) -> tuple[pd.DataFrame, DataSettings]:
-    """Return a file's table, and the settings with its layout filled in. `attrs` may hold "features" and "shape".
+    """Return a file's table, and the settings with its layout filled in.
 
     Columns of plain numbers are numeric, unless `verbatim` is set or they have a role. The others hold text.
+    For arrays, `attrs` holds how many of the first columns are "inputs", and for images their "shape".
     """
     try:
         with tempfile.TemporaryDirectory() as scratch:

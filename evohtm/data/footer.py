@@ -1,5 +1,6 @@
 """What people write below a table: notes, and a row of totals."""
 
+import math
 import re
 
 import numpy as np
@@ -45,9 +46,10 @@ def _says_totals(table: pd.DataFrame) -> bool:
 
 
 def _adds_up(table: pd.DataFrame) -> bool:
+    columns = (column.to_numpy(float, na_value=0) for _, column in table.select_dtypes("number").items())
     sums = [
-        np.isclose(c.iloc[-1], c.iloc[:-1].sum(), rtol=1e-4)
-        for _, c in table.select_dtypes("number").items()
-        if c.iloc[-1] and c.iloc[:-1].count() and (c.iloc[:-1] != 0).sum() > 2 and pd.notna(c.iloc[-1])
+        math.isclose(values[-1], values[:-1].sum(), rel_tol=1e-4)
+        for values in columns
+        if values[-1] and np.count_nonzero(values[:-1]) > 2
     ]
     return 2 * sum(sums) > len(sums)

@@ -108,7 +108,7 @@ def table_of_arrays(arrays: dict[str, np.ndarray]) -> pd.DataFrame:
         n: a.ravel().astype(str if a.dtype.kind == "S" else a.dtype) for n, a in arrays.items() if a.size == len(inputs)
     }
     whole = pd.concat([table, pd.DataFrame(others)], axis=1)
-    whole.attrs["features"] = list(table.columns)
+    whole.attrs["inputs"] = table.shape[1]  # Not their names: pandas copies `attrs` for each column that is used.
     if inputs.ndim in (3, 4) and inputs.dtype.kind in "biuf":
         whole.attrs["shape"] = list(inputs.shape[1:])
     return whole

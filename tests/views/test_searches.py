@@ -1,5 +1,7 @@
 """Images, views and sequences, from `init` to `apply`, the estimators and the report."""
 
+import cProfile
+import pstats
 import tomllib
 from pathlib import Path
 
@@ -92,6 +94,17 @@ def test_big_endian_images_read_as_others_do():
     little, big = (load_dataset({"path": f"{name}.npz"}, Path()).rows for name in ("little", "big"))
     assert np.array_equal(little.positions, big.positions)
     assert np.array_equal(little.labels, big.labels)
+
+
+def test_reading_images_takes_calls_in_proportion_to_their_pixels():
+    def calls(side):
+        np.savez("images.npz", X=np.random.default_rng(0).random((30, side, side)), y=np.arange(30) % 3)
+        with cProfile.Profile() as profile:
+            load_dataset({"path": "images.npz"}, Path())
+        return pstats.Stats(profile).total_calls
+
+    _, small, large = map(calls, (2, 10, 20))  # The first pays for imports.
+    assert large < 4.5 * small
 
 
 def test_a_users_views_go_from_init_to_a_report():
