@@ -1,5 +1,6 @@
 """The command line: it parses, calls the API and prints."""
 
+import atexit
 import gc
 import os
 import sys
@@ -16,6 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The cores are for the workers.
     gc.set_threshold(100_000)  # Looking for cycles among imports and trials would take a fifth of a command's time.
+    atexit.register(gc.freeze)  # So would the last look, as Python exits.
     try:
         from evohtm.cli import commands
 

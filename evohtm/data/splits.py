@@ -4,7 +4,6 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, TimeSeriesSplit
 
 from evohtm.data.cells import fault
 from evohtm.errors import InputError
@@ -26,6 +25,8 @@ Split = tuple[np.ndarray, np.ndarray]
 
 def assign_folds(labels: np.ndarray, units: np.ndarray) -> np.ndarray:
     """Return each row's fold, with the classes spread evenly. Rows of one unit, numbered from 0, stay together."""
+    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold  # Slow to import, and no worker splits.
+
     first = np.unique(units, return_index=True)[1]
     of_unit, count = labels[first], len(first)
     if count <= MAX_STRATIFIED_GROUPS and ((of_unit[units] != labels).any() or np.bincount(of_unit).max() < 3):
@@ -54,6 +55,8 @@ def cross_validation(folds: np.ndarray, count: int) -> list[Split]:
 
 def in_time(ranks: np.ndarray, rows: np.ndarray, stretches: int) -> list[Split]:
     """Cut some rows into stretches of time, and return splits that each train on all before the next stretch."""
+    from sklearn.model_selection import TimeSeriesSplit
+
     times = np.unique(ranks[rows])
     times = np.sort(ranks[rows]) if len(times) > FEW_TIMES else times
     if len(times) < 3:

@@ -28,6 +28,7 @@ def main(channel: int) -> None:
 
 def _serve(connection: Connection) -> None:
     problem = connection.recv()
+    gc.freeze()  # What was imported stays, so no collection needs to visit it.
     gc.enable()
     try:
         answer = problem.experiment.prepare(problem.space.probes()[0], lambda note: connection.send(("note", note)))

@@ -209,6 +209,12 @@ def test_help_imports_no_heavy_library():
     assert not {"numpy", "pydantic", "rich"} & set(modules)
 
 
+def test_workers_import_no_scikit_learn():
+    code = "import sys; from evohtm.tasks import anomaly, forecast, forgetting_table, views; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert ("numba" in modules, "sklearn" in modules) == (True, False)
+
+
 def test_an_install_with_no_writable_cache_folder_works(tmp_path):
     shutil.copytree(ROOT / "evohtm", "site/evohtm", ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copytree(ROOT / "search_spaces", "site/evohtm/search_spaces")
