@@ -70,7 +70,7 @@ class SearchProgress(Notes):
 
     def confirming(self) -> None:
         self.close()
-        self.note("Racing the finalists, then measuring the winner on fresh seeds...")
+        self.note("Choosing the winner, then measuring it on fresh seeds...")
 
     def close(self) -> None:
         if self.bar:
