@@ -30,6 +30,7 @@ def blocks(page):
 def test_a_tutorial_runs(page, expected):
     """A block that starts with a file's name is saved under it, and a shell block is run."""
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    del environment["LOKY_MAX_CPU_COUNT"]
     output = ""
     for language, text in blocks(page):
         if language == "sh":

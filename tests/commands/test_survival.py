@@ -54,17 +54,17 @@ def test_kills_at_random_moments_change_nothing():
         process.kill()
         process.communicate()
         assert before <= (before := stored("cut"))
-    cli("run", space, "--out", "cut", "--resume")
+    cli("run", space, "--out", "cut", "--resume", "--workers", 2)
     assert before <= stored("cut")
     assert records("cut") == records("whole")
     assert evohtm.export("cut").equals(evohtm.export("whole"))
 
 
 def test_budgets_add_up_on_the_real_pooler():
-    cli("run", "--out", "parts", "--population", 6, "--generations", 3, "--workers", 1)
-    cli("resume", "parts", "--generations", 5)
+    cli("run", "--out", "parts", "--population", 6, "--generations", 3, "--workers", 1, "--set", "cycles=1000")
+    cli("resume", "parts", "--generations", 5, "--workers", 2)
     evohtm.resume("parts", generations="+1")
-    evohtm.run(out="whole", population=6, generations=6)
+    evohtm.run(out="whole", population=6, generations=6, workers=2, set={"cycles": 1000})
     assert records("parts") == records("whole")
     assert evohtm.export("parts").equals(evohtm.export("whole"))
 

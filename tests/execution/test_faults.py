@@ -5,6 +5,7 @@ import signal
 import time
 from pathlib import Path
 
+import joblib
 import numpy as np
 import psutil
 import pytest
@@ -103,7 +104,9 @@ def test_workers_are_single_threaded_and_cannot_change_later_parameters():
     assert evohtm.export("run", all=True)[["loss", "threads"]].eq(1).all(axis=None)
 
 
-def test_default_workers_respect_memory_and_a_batch_jobs_limit(tmp_path):
+def test_default_workers_respect_memory_and_a_batch_jobs_limit(tmp_path, monkeypatch):
+    monkeypatch.delenv("LOKY_MAX_CPU_COUNT")
+    assert default_workers(1) == joblib.cpu_count()
     assert default_workers(available_megabytes()) == 1
     for name, text in {
         "proc/self/cgroup": "0::/job/step",
