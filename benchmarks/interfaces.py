@@ -183,7 +183,7 @@ def ask_and_tell(seed: int) -> list[tuple]:
 READING = """
 import psutil, re, time
 from evohtm.tasks.problem import Problem
-import evohtm.tasks.stability_table
+import evohtm.tasks.stability_table, sklearn.model_selection
 before, started = psutil.Process().memory_info().rss, time.perf_counter()
 problem = Problem.load("table.toml")
 peak = 1024 * int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1])  # ru_maxrss would be the parent's.
